@@ -1,0 +1,1 @@
+"""Text-dependent speaker verification for telephone speech."""

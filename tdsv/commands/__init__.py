@@ -1,0 +1,1 @@
+"""Command lines: the `tdsv` command, and the programs behind steps/."""

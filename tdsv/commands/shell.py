@@ -1,0 +1,28 @@
+"""What every command line shares: one-line errors and exit codes."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from tdsv.errors import TdsvError
+
+FAILURE = 2
+
+
+class Parser(argparse.ArgumentParser):
+    """An argument parser whose errors take one line."""
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(FAILURE, f"{self.prog}: {message}; see {self.prog} --help\n")
+
+
+def run(command: Callable[[], int | None]) -> NoReturn:
+    """Run a command and exit; a fault that the user can put right prints its cause and no traceback."""
+    try:
+        sys.exit(command())
+    except (TdsvError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(FAILURE)
+    except KeyboardInterrupt:
+        sys.exit(130)

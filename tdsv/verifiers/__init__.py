@@ -1,0 +1,1 @@
+"""Verifiers, score normalisation, calibration, and the `System` that joins them."""
