@@ -2,6 +2,8 @@
 
 from os import PathLike
 
+FLOOR_SCORE = -1_000_000.0  # the score of a trial that cannot be judged: below every threshold, and still finite
+
 
 class TdsvError(Exception):
     """Something that the user can put right; the message says what and how."""
