@@ -1,0 +1,7 @@
+"""Front ends: samples in, one row of features a frame out."""
+
+from tdsv.features.base import FrontEnd, KaldiFeatures
+from tdsv.features.filterbank import Cepstra, FilterPowers
+from tdsv.features.lpc import LpcCepstra
+
+__all__ = ["Cepstra", "FilterPowers", "FrontEnd", "KaldiFeatures", "LpcCepstra"]

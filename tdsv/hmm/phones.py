@@ -1,0 +1,178 @@
+"""Speaker-independent phone HMMs, and decoding with them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from tdsv.errors import Unscorable
+from tdsv.hmm import kernels
+from tdsv.hmm.graphs import SILENCE_WORD, Chain, Graph, forced_graph, loose_graph
+from tdsv.hmm.mixtures import Mixtures, expand
+from tdsv.methods import Arrays, from_strings, to_strings, vars_of
+
+SILENCE = "<sil>"
+MAX_LATTICE_CELLS = 200_000_000  # two minutes of continuous speech need about half of this
+
+Words = tuple[str, ...]
+Pronunciations = tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """What may have been said: these words in order or, if loose, any string of them."""
+
+    words: Words
+    pronunciations: tuple[Pronunciations, ...]
+    loose: bool = False
+
+    @classmethod
+    def of(cls, words: Sequence[str], lexicon: Mapping[str, Pronunciations], loose: bool = False) -> "Grammar":
+        return cls(tuple(words), tuple(lexicon[word] for word in words), loose)
+
+
+@dataclass(frozen=True, eq=False)
+class PhoneModels:
+    """Phone p has the states p × states_per_phone onwards, left to right. Phone 0 is silence."""
+
+    phones: tuple[str, ...]
+    mixtures: Mixtures
+    stay: np.ndarray  # [states] the probability of the self-loop
+
+    @classmethod
+    def flat(cls, phones: Sequence[str], states_per_phone: int, dimensions: int) -> "PhoneModels":
+        states = (len(phones) + 1) * states_per_phone
+        return cls((SILENCE, *phones), Mixtures.flat(states, dimensions), np.full(states, 0.5))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "PhoneModels":
+        mixtures = Mixtures(arrays["weights"], arrays["means"], arrays["variances"], arrays["offsets"])
+        return cls(tuple(to_strings(arrays["phones"])), mixtures, arrays["stay"])
+
+    def to_arrays(self) -> Arrays:
+        return {"phones": from_strings(self.phones), "stay": self.stay, **vars_of(self.mixtures)}
+
+    @property
+    def states_per_phone(self) -> int:
+        return len(self.stay) // len(self.phones)
+
+    def decoder(self, grammar: Grammar) -> "Decoder":
+        return _decoder(self, grammar)
+
+
+@lru_cache(maxsize=32)
+def _decoder(models: PhoneModels, grammar: Grammar) -> "Decoder":
+    return Decoder(models, grammar, _graph(models.phones, models.states_per_phone, grammar))
+
+
+@lru_cache(maxsize=4096)
+def _graph(phones: tuple[str, ...], states_per_phone: int, grammar: Grammar) -> Graph:
+    """Graphs hold no model parameters, so they last through every pass of training."""
+    first_state = {phone: index * states_per_phone for index, phone in enumerate(phones)}
+
+    def chain(pronunciation: Sequence[str]) -> Chain:
+        if unknown := [phone for phone in pronunciation if phone not in first_state]:
+            raise Unscorable(f"the model has no phone {unknown[0]}")
+        return [first_state[phone] + k for phone in pronunciation for k in range(states_per_phone)]
+
+    words = [[chain(pronunciation) for pronunciation in choices] for choices in grammar.pronunciations]
+    if grammar.loose:
+        return loose_graph(words, chain([SILENCE]), word_penalty=10.0)
+    return forced_graph(words, chain([SILENCE]))
+
+
+@dataclass(frozen=True, eq=False)
+class Decoder:
+    """Phone models bound to a grammar: only the Gaussians that it can reach are scored."""
+
+    models: PhoneModels
+    grammar: Grammar
+    graph: Graph
+
+    @cached_property
+    def lattice(self) -> tuple[np.ndarray, ...]:
+        return self.graph.lattice(self.models.stay)
+
+    @cached_property
+    def gaussians(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.models.mixtures.rows_of(self.graph.states)
+
+    @cached_property
+    def _coefficients(self) -> np.ndarray:
+        return self.models.mixtures.coefficients[self.gaussians[0]]
+
+    def _scores(self, observations: np.ndarray) -> np.ndarray:
+        if len(observations) * len(self.graph.state) > MAX_LATTICE_CELLS:
+            raise Unscorable("too long to decode in one piece; cut it into segments")
+        return self._coefficients @ expand(observations)
+
+    def align(self, observations: np.ndarray) -> "Alignment":
+        emissions = kernels.mix(self._scores(observations), self.gaussians[1], False)
+        score, nodes = kernels.viterbi(emissions, *self.lattice)
+        _require_path(score)
+        return Alignment(self, nodes)
+
+    def posteriors(self, observations: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log-likelihood over all paths, and the posteriors [Gaussians, frames] of `gaussians`."""
+        scores, offsets = self._scores(observations), self.gaussians[1]
+        total, occupancy = kernels.forward_backward(kernels.mix(scores, offsets, True), *self.lattice)
+        _require_path(total)
+        return total, scores * np.repeat(occupancy, np.diff(offsets), axis=0)
+
+    def align_evenly(self, frames: int) -> "Alignment":
+        """The flat start: equal time in each state of the first pronunciations, and silence at both ends."""
+        graph, length = self.graph, self.models.states_per_phone
+        nodes = [np.arange(length)]
+        for index, choices in enumerate(self.grammar.pronunciations):
+            nodes.append(np.flatnonzero(graph.word == index)[: len(choices[0]) * length])
+        route = np.concatenate([*nodes, np.arange(len(graph.word) - length, len(graph.word))])
+        _require_path(0 if frames >= len(route) else kernels.IMPOSSIBLE)
+        return Alignment(self, route[np.arange(frames) * len(route) // frames].astype(np.int32))
+
+
+def _require_path(score: float) -> None:
+    if not score > kernels.IMPOSSIBLE / 2:
+        raise Unscorable("too short for its phrase")
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """A path through a decoder's graph."""
+
+    decoder: Decoder
+    nodes: np.ndarray  # [frames]
+
+    @property
+    def words(self) -> Words:
+        return self.decoder.grammar.words
+
+    @property
+    def states(self) -> np.ndarray:
+        return self.decoder.graph.state[self.nodes]
+
+    @property
+    def word_index(self) -> np.ndarray:
+        """Each frame's index into `words`, or SILENCE_WORD."""
+        return self.decoder.graph.word[self.nodes]
+
+    @property
+    def speech(self) -> np.ndarray:
+        return self.word_index != SILENCE_WORD
+
+    def speech_only(self) -> "Alignment":
+        return replace(self, nodes=self.nodes[self.speech])
+
+    def phone_starts(self) -> np.ndarray:
+        """The first frame of each phone, silence included."""
+        return self._entries(self.decoder.graph.place[self.nodes] % self.decoder.models.states_per_phone == 0)
+
+    def word_spans(self) -> list[tuple[str, int, int]]:
+        """Each word with its first frame and the frame after its last."""
+        starts = self._entries(self.decoder.graph.place[self.nodes] == 0).tolist()
+        index = self.word_index
+        spans = zip(starts, [*starts[1:], len(index)], strict=True)
+        return [(self.words[index[first]], first, end) for first, end in spans if index[first] != SILENCE_WORD]
+
+    def _entries(self, wanted: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(wanted & (np.diff(self.nodes, prepend=-1) != 0))
