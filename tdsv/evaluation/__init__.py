@@ -1,0 +1,1 @@
+"""Error rates, their intervals and the report, from a key and score files alone."""

@@ -1,0 +1,80 @@
+"""Score files (`model test score`), and the reasons for unscorable trials that lie beside them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tdsv.errors import FLOOR_SCORE, InputError
+from tdsv.evaluation.columns import Coded, Columns, read_fields
+from tdsv.evaluation.key import Key, refuse_repeats, trial_ids
+from tdsv.files import numbered_lines
+
+
+def read_scores(path: Path) -> dict[tuple[str, str], float]:
+    """Every score in a file by (model, test), in the order of the file."""
+    table, values = _read(path)
+    refuse_repeats(table, trial_ids(Coded.of(table["model"]), Coded.of(table["test"])))
+    return dict(zip(zip(table["model"], table["test"], strict=True), values.tolist(), strict=True))
+
+
+def scores_for(key: Key, path: Path, subset: bool = False) -> np.ndarray:
+    """The score of each row of the key. The file may hold other trials too only if the key is a `subset`."""
+    table, values = _read(path)
+    if table["model"] == key.models and table["test"] == key.tests:
+        return values
+    row_of = key.row_of
+    rows = np.array([row_of.get(trial, -1) for trial in zip(table["model"], table["test"], strict=True)], int)
+    listed = rows >= 0
+    if not subset and not listed.all():
+        row = int(listed.argmin())
+        raise table.error(row, _why_unlisted(key, table["model"][row], table["test"][row]))
+    refuse_repeats(table, np.where(listed, rows, -1 - np.arange(len(rows))))
+    scores = np.full(len(key), np.nan)
+    scores[rows[listed]] = values[listed]
+    if len(missing := np.flatnonzero(np.isnan(scores))):
+        row = missing[0]
+        cause = f"the trial '{key.models[row]} {key.tests[row]}' has no score in {path}"
+        raise InputError(key.path, f"{cause} ({len(missing)} of {len(key)} are missing)", int(key.lines[row]))
+    return scores
+
+
+def unscorable_reasons(key: Key, path: Path, scores: np.ndarray, subset: bool = False) -> dict[int, str]:
+    """Why each floored row of the key has no real score, from the `.unscorable` file beside the scores at `path`."""
+    reasons = dict.fromkeys(np.flatnonzero(scores <= FLOOR_SCORE).tolist(), "no reason given")
+    listing = path.with_suffix(".unscorable")
+    for number, line in numbered_lines(listing) if listing.exists() else ():
+        fields = line.split(maxsplit=2)
+        if len(fields) < 3:
+            raise InputError(listing, f"expected 'model test reason', found {line[:80]!r}", number)
+        model, test, reason = fields
+        row = key.row_of.get((model, test))
+        if row in reasons:
+            reasons[row] = reason
+        elif row is not None:
+            cause = f"listed as unscorable, but its score in {path} is {scores[row]:g}, not {FLOOR_SCORE:.0f}"
+            raise InputError(listing, cause, number)
+        elif not subset:
+            raise InputError(listing, _why_unlisted(key, model, test), number)
+    return reasons
+
+
+def _read(path: Path) -> tuple[Columns, np.ndarray]:
+    table = read_fields(path, ("model", "test", "score"))
+    cells = table["score"]
+    remaining = iter(cells)
+    try:
+        values = np.fromiter(map(float, remaining), float, len(cells))
+    except ValueError:
+        row = len(cells) - len(list(remaining)) - 1
+        raise table.error(row, f"the score {cells[row]!r} is not a number such as -1.25") from None
+    for bad in np.flatnonzero(~np.isfinite(values))[:1]:
+        raise table.error(bad, f"the score is {cells[bad]}; give a trial that cannot be scored {FLOOR_SCORE:.0f}")
+    return table, values
+
+
+def _why_unlisted(key: Key, model: str, test: str) -> str:
+    if model not in key.models:
+        return f"unknown model {model!r}: it is not in {key.path}"
+    if test not in key.tests:
+        return f"unknown test utterance {test!r}: it is not in {key.path}"
+    return f"the trial '{model} {test}' is not in {key.path}"
