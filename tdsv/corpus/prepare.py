@@ -1,0 +1,149 @@
+"""Stage 0: run a corpus's prepare script, check what it describes, and write the data directories."""
+
+import json
+import runpy
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from tdsv.audio import RATE
+from tdsv.corpus import leaks
+from tdsv.corpus.datadir import Utterance
+from tdsv.corpus.description import Corpus, Options, Pairing, Request
+from tdsv.corpus.labelling import TrialTables
+from tdsv.corpus.naming import Names, kaldi_names
+from tdsv.corpus.pairing import default_models, default_trials
+from tdsv.corpus.rendering import Rendered, render, report_bad
+from tdsv.corpus.writing import data_dir_writer
+from tdsv.errors import InputError, TdsvError
+from tdsv.files import write_lines
+from tdsv.lexicon import complete, write_lexicon
+
+__all__ = ["Corpus", "Options", "Pairing", "Request", "Utterance", "run_script", "write_corpus"]
+
+
+def run_script(script: Path, request: Request) -> list[Path]:
+    """Prepare the corpus of `script` into `request.out_dir`, and return every file that the result depends on."""
+    if request.corpus_dir and request.out_dir.resolve() == request.corpus_dir.resolve():
+        raise InputError(request.corpus_dir, "is both the corpus and the output; choose another --name")
+    corpus, code = _describe(script.resolve(), request)
+    write_corpus(corpus, script.stem.removeprefix("prepare_").replace("_", "-"), request.out_dir, request.nj)
+    sources = {each.source for utterances in corpus.parts().values() for each in utterances if each.source}
+    audio = {path for source in sources for path in source.files()}
+    return sorted({path.absolute() for path in (*code, *corpus.lists, *audio)})
+
+
+def _describe(script: Path, request: Request) -> tuple[Corpus, list[Path]]:
+    """The script's corpus, and its code: itself and the modules beside it that it imports."""
+    if not script.is_file():
+        raise InputError(script, "no such prepare script")
+    before = set(sys.modules)
+    sys.path.insert(0, str(script.parent))
+    try:
+        prepare = runpy.run_path(str(script), run_name=script.stem).get("prepare")
+        corpus = prepare(request) if prepare else None
+    finally:
+        sys.path.remove(str(script.parent))
+        beside = {name: script.with_name(f"{name}.py") for name in sys.modules.keys() - before if "." not in name}
+        beside = {name: path for name, path in beside.items() if path.exists()}
+        for name in beside:  # another recipe's script may have its own modules of these names
+            del sys.modules[name]
+    if not isinstance(corpus, Corpus):
+        raise InputError(script, "must define prepare(request), which returns a tdsv.corpus.prepare.Corpus")
+    return corpus, [script, *beside.values()]
+
+
+def write_corpus(corpus: Corpus, name: str, out_dir: Path, nj: int) -> None:
+    """Check `corpus` and write it, the quick checks first."""
+    if not corpus.parts() or bool(corpus.enroll) != bool(corpus.test):
+        raise TdsvError(f"the corpus has {len(corpus.enroll)} enrolment and {len(corpus.test)} test utterances")
+    names = kaldi_names(corpus.parts())
+    parts = {part: [replace(u, id=names[part][u.id]) for u in own] for part, own in corpus.parts().items()}
+    utterances = {each.id: each for own in parts.values() for each in own}
+    words = {word for each in utterances.values() for word in each.text.split()}
+    lexicon = complete(corpus.lexicon, words)
+    leaks.check_speakers(corpus)
+    tables = _trial_tables(corpus, names) if corpus.test else None
+
+    with data_dir_writer() as write_data_dir:
+        good, bad = render(list(utterances.values()), out_dir / "wav", nj)
+        for part, own in parts.items():
+            if part != "test" or corpus.prompted:
+                bad |= {each.id: "its transcript holds no words" for each in own if not each.text}
+        report_bad(out_dir, parts, bad)
+        usable = {part: {old: good[new] for old, new in names[part].items() if new not in bad} for part in parts}
+        if tables:
+            digests = {part: {old: each.utterance.digest for old, each in own.items()} for part, own in usable.items()}
+            leaks.check_audio(corpus, digests)
+        for part in parts:
+            write_data_dir(out_dir / part, list(usable[part].values()), corpus.genders)
+
+    write_lexicon(out_dir / "lexicon.txt", {word: lexicon[word] for word in words})
+    if renamed := sorted(f"{new}\t{part}\t{old}" for part in names for old, new in names[part].items() if new != old):
+        write_lines(out_dir / "renamed.tsv", ["utterance\tpart\toriginal", *renamed])
+    if tables:
+        tables.write(out_dir)
+        models = ([model, *sorted(names["enroll"][u] for u in corpus.models[model])] for model in sorted(corpus.models))
+        write_lines(out_dir / "enroll/model2utt", map(" ".join, models))
+    notes = _notes(corpus, tables, len(bad))
+    write_lines(out_dir / "corpus.json", [_facts(corpus, name, notes)])
+    _print_summary(name, usable, tables, notes)
+
+
+def _trial_tables(corpus: Corpus, names: Names) -> TrialTables:
+    corpus.models = corpus.models or default_models(corpus)
+    if corpus.trials is None:
+        corpus.trials = default_trials(corpus)
+    tables = TrialTables(corpus, names["test"])
+    if not tables.counts["target"]:
+        raise TdsvError(
+            "there are no target trials: one needs a test by an enrolled speaker, "
+            "of the enrolled phrase, from another call and recording than the enrolment"
+        )
+    return tables
+
+
+def _notes(corpus: Corpus, tables: TrialTables | None, bad: int) -> list[str]:
+    notes = list(corpus.notes)
+    if any(each.call is None for each in corpus.enroll + corpus.test):
+        notes.append("Calls are unknown: a target may share a call with its enrolment, which lowers the error rates.")
+    if tables:
+        if unused := len(corpus.tests().keys() - {trial.test for trial in corpus.trials or []}):
+            notes.append(f"Tests that are in no trial: {unused}.")
+        if tables.overruled:
+            notes.append(
+                f"Listed labels that disagree with the speakers or transcripts, and were kept: {tables.overruled}."
+            )
+    if corpus.allow_training_overlap:
+        notes.append("Evaluated speakers were allowed in training, which lowers the error rates.")
+    if bad:
+        notes.append(f"Recordings that could not be used, with their reasons in bad_recordings.tsv: {bad}.")
+    return notes
+
+
+def _facts(corpus: Corpus, name: str, notes: list[str]) -> str:
+    facts = {
+        "name": name,
+        "credit": corpus.credit,
+        "protocol": corpus.protocol,
+        "prompted": corpus.prompted,
+        "synthetic_speech": corpus.synthetic_speech,
+        "simulated_channels": bool(corpus.phones),
+        "notes": notes,
+        "phones": {name: phone.model_dump(mode="json") for name, phone in corpus.phones.items()},
+    }
+    return json.dumps(facts, indent=2, ensure_ascii=False)
+
+
+def _print_summary(
+    name: str, usable: dict[str, dict[str, Rendered]], tables: TrialTables | None, notes: list[str]
+) -> None:
+    print(f"corpus {name}")
+    for part, rendered in usable.items():
+        speakers = len({each.utterance.speaker for each in rendered.values()})
+        minutes = sum(each.samples for each in rendered.values()) / RATE / 60
+        print(f"  {part}: {len(rendered):,} utterances, {speakers:,} speakers, {minutes:,.1f} min")
+    if tables:
+        print("  trials: " + ", ".join(f"{count:,} {kind}" for kind, count in sorted(tables.counts.items())))
+    for note in notes:
+        print(f"  note: {note}")
