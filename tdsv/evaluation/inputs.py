@@ -79,4 +79,4 @@ class CorpusInfo:
     def caveat(self) -> str:
         """What must go with every figure from this corpus; empty for real speech over real channels."""
         facts = ["synthetic speech"] * self.synthetic_speech + ["simulated channels"] * self.simulated_channels
-        return f"{' and '.join(facts).capitalize()}: these figures do not predict those of real calls." if facts else ""
+        return f"{' and '.join(facts).capitalize()}: real calls may give other figures." if facts else ""

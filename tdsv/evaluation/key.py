@@ -1,5 +1,6 @@
 """The key: which trials there are, and the truth about each."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -104,10 +105,11 @@ def refuse_repeats(table: Columns, ids: np.ndarray) -> None:
 
 
 def _read_trials(path: Path) -> Columns:
-    first = next(numbered_lines(path), (0, ""))[1].lower().replace('"', "").split()
-    if {"model", "test", "label"} <= set(first) or (len(first) > 3 and path.suffix.lower() == ".tsv"):
+    first = next(numbered_lines(path), (0, ""))[1].lower()
+    fields = first.split()
+    if {"model", "test", "label"} <= set(re.findall(r"\w+", first)) or (len(fields) > 3 and path.suffix == ".tsv"):
         table = read_tsv(path, ("model", "test", "label"))
-    elif first and first[0] in ("1", "0") and first[-1] not in LABELS:
+    elif fields and fields[0] in ("1", "0") and fields[-1] not in LABELS:
         table = read_fields(path, ("label", "model", "test"))
         table.cells["label"] = [LABELS[flag == "0"] for flag in table.choices("label", ("1", "0"))]
     else:

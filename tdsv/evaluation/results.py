@@ -11,7 +11,7 @@ import numpy as np
 from tdsv.errors import FLOOR_SCORE, TdsvError
 from tdsv.evaluation.bootstrap import Estimate, SpeakerBootstrap
 from tdsv.evaluation.inputs import SystemScores
-from tdsv.evaluation.key import Key, trial_ids
+from tdsv.evaluation.key import TAGS, Key, trial_ids
 from tdsv.evaluation.metrics import Detection, identification_accuracy, mean_group_eer
 from tdsv.evaluation.roc import Runs
 from tdsv.evaluation.scores import scores_for, unscorable_reasons
@@ -75,12 +75,14 @@ def evaluate(key: Key, systems: Sequence[SystemScores], nj: int = 1) -> Evaluati
     if count > 1:
         raise TdsvError(f"{count} systems are called {name!r}; give each its own name")
     trials = plan(key)
-    measure = partial(_evaluate_system, key, trials, SpeakerBootstrap.of(key, trials.headline))
+    lone_speaker = np.count_nonzero(_by_speaker(key, trials.headline & key.is_target)) == 1
+    bootstrap = None if lone_speaker else SpeakerBootstrap.of(key, trials.headline)  # all draws would miss alike
+    measure = partial(_evaluate_system, key, trials, bootstrap)
     with ThreadPoolExecutor(nj) as pool:
         return Evaluation(key, trials, list(pool.map(measure, systems)))
 
 
-def _evaluate_system(key: Key, trials: Plan, bootstrap: SpeakerBootstrap, system: SystemScores) -> Result:
+def _evaluate_system(key: Key, trials: Plan, bootstrap: SpeakerBootstrap | None, system: SystemScores) -> Result:
     scores = scores_for(key, system.path, system.subset)
     ranked = np.argsort(scores)
     rows = ranked[trials.headline[ranked]]
@@ -99,8 +101,8 @@ def _evaluate_system(key: Key, trials: Plan, bootstrap: SpeakerBootstrap, system
         system=system,
         measures=measures,
         estimates={
-            "eer": Estimate(measures["eer"], bootstrap.eer(*resampled)),
-            "mean_speaker_eer": Estimate(measures["mean_speaker_eer"], bootstrap.mean_speaker_eer(*resampled)),
+            name: Estimate(measures[name], getattr(bootstrap, name)(*resampled) if bootstrap else np.empty(0))
+            for name in ("eer", "mean_speaker_eer")
         },
         splits={split.name: _measure(key, scores, ranked[split.mask[ranked]]) for split in trials.splits},
         speaker_eers=speaker_eers,
@@ -147,11 +149,13 @@ def _histogram(key: Key, scores: np.ndarray, pool: np.ndarray) -> Histogram:
 
 
 def _worst(key: Key, scores: np.ndarray, ranked: np.ndarray) -> dict[int, float]:
-    """The lowest targets and the highest nontargets that have a real score; names break ties."""
+    """The lowest targets and the highest nontargets of each type that have a real score; names break ties."""
     scored = ranked[scores[ranked] > FLOOR_SCORE]
     names = trial_ids(key.model_ids, key.test_ids)
     worst = {}
-    for rows, sign in (scored[key.is_target[scored]], 1), (scored[~key.is_target[scored]][::-1], -1):
+    for kind in TAGS["type"]:
+        sign = 1 if kind == "target" else -1
+        rows = scored[key.tags["type"].equals(kind)[scored]][::sign]
         close = rows[sign * scores[rows] <= (sign * scores[rows[:WORST_TRIALS]]).max(initial=-np.inf)]
         for row in close[np.lexsort((names[close], sign * scores[close]))][:WORST_TRIALS]:
             worst[int(row)] = float(scores[row])

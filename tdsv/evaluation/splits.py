@@ -46,7 +46,7 @@ class Plan:
 
 def plan(key: Key) -> Plan:
     def has_both_classes(mask: np.ndarray) -> bool:
-        return 0 < np.count_nonzero(key.is_target & mask) < np.count_nonzero(mask)
+        return bool((mask & key.is_target).any() and (mask & ~key.is_target).any())
 
     def main_trials(unit: str) -> np.ndarray:
         trials = key.tags["unit"].equals(unit)

@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox, BboxTransform, TransformedBbox
+from matplotlib.transforms import Affine2D, Bbox, BboxTransform, Transform, TransformedBbox
 
+from tdsv.evaluation.report.notes import supervision
 from tdsv.evaluation.results import Evaluation
 from tdsv.files import atomic
 
@@ -33,7 +34,7 @@ STYLE: dict[Any, Any] = {
 }
 UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 Plot = Callable[[Evaluation], Figure | None]
-Ticks = Mapping[float, str]
+Ticks = Mapping[Any, str]
 Style = dict[str, Any]
 
 
@@ -47,23 +48,27 @@ def save_figure(plot: Plot, evaluation: Evaluation, source: str, paths: Sequence
                 path.unlink(missing_ok=True)
             return False
         width, height = figure.get_size_inches()
-        lines = textwrap.wrap(source, int(width * 19))
+        lines = textwrap.wrap(f"{source} {supervision(evaluation)}".strip(), int(width * 19))
         write(figure, 0.08, 0, "\n".join(lines), va="top", size=6, color=FAINT)
-        page = Bbox([[0, -0.115 * len(lines)], [width, height]])
+        page = Bbox([[0, -0.115 * len(lines) - 0.03], [width, height]])
         for path in paths:
             with atomic(path) as scratch:
                 figure.savefig(scratch, dpi=150, bbox_inches=page, metadata=UNDATED.get(path.suffix))
     return True
 
 
+def _in_inches(figure: Figure) -> Transform:
+    return Affine2D().scale(*1 / figure.get_size_inches()) + figure.transFigure
+
+
 def write(figure: Figure, x: float, y: float, text: str, **style: Any) -> None:
     """Text at a place in inches from the bottom left."""
     if text:
-        figure.text(x, y, text, transform=figure.dpi_scale_trans, **style)
+        figure.text(x, y, text, transform=_in_inches(figure), **style)
 
 
 def legend_entry(figure: Figure, x: float, y: float, text: str, style: Style) -> None:
-    figure.add_artist(Line2D([x, x + 0.3], [y, y], transform=figure.dpi_scale_trans, **style))
+    figure.add_artist(Line2D([x, x + 0.3], [y, y], transform=_in_inches(figure), **style))
     write(figure, x + 0.38, y, text, va="center")
 
 
@@ -72,7 +77,8 @@ def inches(text: str) -> float:
     return 0.066 * len(text)
 
 
-def round_ticks(low: float, high: float, most: int = 5) -> Ticks:
+def round_ticks(limits: Sequence[float], most: int = 5) -> Ticks:
+    low, high = limits
     ticks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
     return {tick: f"{tick:g}" for tick in ticks if low <= tick <= high}
 
@@ -84,8 +90,8 @@ class Panel:
         self.figure, self.box, self.xlim, self.ylim = figure, Bbox.from_bounds(*box), xlim, ylim
         self._to_inches = BboxTransform(Bbox(np.transpose([xlim, ylim])), self.box)
         self._placing: Style = {
-            "transform": self._to_inches + figure.dpi_scale_trans,
-            "clip_box": TransformedBbox(self.box.padded(0.03), figure.dpi_scale_trans),
+            "transform": self._to_inches + _in_inches(figure),
+            "clip_box": TransformedBbox(self.box.padded(0.03), _in_inches(figure)),
         }
 
     def line(self, x: Any, y: Any, **style: Any) -> None:

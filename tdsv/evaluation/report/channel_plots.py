@@ -29,7 +29,7 @@ def responses(evaluation: Evaluation) -> Figure | None:
     reach = max(np.abs(curve).max() for curve in [*truths.values(), *(shape.mean(0) for shape in shapes.values())])
     xlim = 0, max(channels.frequencies_hz.max() for channels in systems.values()) / 1000
     ylim = -1.15 * reach - 1, 1.15 * reach + 1
-    xticks, yticks = round_ticks(*xlim), round_ticks(*ylim, 4)
+    xticks, yticks = round_ticks(xlim), round_ticks(ylim, 4)
     width, height, margin = min(2.6, 8.4 / len(phones)), 1.1, max(map(inches, systems)) + 0.2
     figure = Figure((max(0.6 + width * len(phones) + margin, 5), 1.0 + height * len(systems)))
     top = figure.get_figheight() - 0.5
@@ -68,7 +68,7 @@ def convergence(evaluation: Evaluation) -> Figure | None:
     xlim = 0, max(0.1, *(seconds[-1] for seconds, _ in curves.values()))
     ylim = 0, 1.1 * max(np.nanmax(errors, initial=1) for _, errors in curves.values())
     panel = Panel(figure, (0.6, 0.45, 4.5, 2.45), xlim, ylim)
-    panel.grid(xticks := round_ticks(*xlim, 8), yticks := round_ticks(*ylim, 6))
+    panel.grid(xticks := round_ticks(xlim, 8), yticks := round_ticks(ylim, 6))
     panel.label_x(xticks, "Time into the utterance (s)")
     panel.label_y(yticks, "RMS error of the channel (dB)")
     for place, (name, curve) in enumerate(curves.items()):

@@ -29,7 +29,7 @@ class Number:
     text: str
     value: float
     faint: bool = False
-    bar: float = 0  # the share of the cell that the page fills
+    bar: float = 0  # the length of its bar on the page, from 0 to 1
 
     def __str__(self) -> str:
         return self.text

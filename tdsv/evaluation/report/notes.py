@@ -8,7 +8,7 @@ from tdsv.evaluation.results import Evaluation
 FEW_SPEAKERS = 10
 
 
-def counted(count: float, noun: str) -> str:
+def counted(count: int | np.integer, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -18,6 +18,11 @@ def scope(evaluation: Evaluation) -> str:
     claimed = counted(np.count_nonzero(targets + nontargets), "speaker" if evaluation.key.speakers_known else "model")
     calls = ", each a whole call" if evaluation.plan.unit == "call" else ""
     return f"{targets.sum():,} target and {counted(nontargets.sum(), f'{kind} trial')} on {claimed}{calls}"
+
+
+def supervision(evaluation: Evaluation) -> str:
+    supervised = any(result.system.supervised for result in evaluation.results)
+    return "† Supervised: the true labels choose the tests that adapt its models. " if supervised else ""
 
 
 def source(corpus: CorpusInfo | None) -> str:

@@ -30,7 +30,7 @@ MOST_NAMED_SPEAKERS = 70
 def det(evaluation: Evaluation) -> Figure:
     """DET curves on normal-deviate axes, in a panel for each family of systems if they are many."""
     families = _families(evaluation.results)
-    side = max(4.2 if len(families) == 1 else 3.0, *(inches(label(result)) + 0.9 for result in evaluation.results))
+    side = max(4.2 if len(families) == 1 else 3.0, *(inches(label(result)) + 1 for result in evaluation.results))
     columns = min(3, len(families))
     legend = LINE_INCHES * max(map(len, families))
     cell_width, cell_height = side + 0.7, side + legend + 0.75
@@ -49,7 +49,7 @@ def det(evaluation: Evaluation) -> Figure:
         panel.label_y(ticks, "Misses (%)")
         for place, (result, style) in enumerate(zip(family, _styles(family), strict=True)):
             panel.line(*_deviates(result), **style)
-            text = f"{label(result)}  {100 * result.measures['eer']:.2f} %"
+            text = f"{label(result)} ({100 * result.measures['eer']:.2f} %)"
             legend_entry(figure, left, bottom - 0.55 - place * LINE_INCHES, text, style)
     return figure
 
@@ -99,7 +99,7 @@ def intervals(evaluation: Evaluation) -> Figure:
     top = 1.05 * np.nanmax(points, initial=1)
     for column, (measure, (values, lows, highs)) in enumerate(zip(estimates, points.transpose(0, 2, 1), strict=True)):
         panel = Panel(figure, (left + 3.75 * column, 0.45, 3.5, height), (0, top), (-1, len(results)))
-        panel.grid(ticks := round_ticks(0, top, 8), dict.fromkeys(rows, ""))
+        panel.grid(ticks := round_ticks(panel.xlim, 8), dict.fromkeys(rows, ""))
         panel.strokes(lows, rows, highs, rows, color=COLOURS[5], linewidth=2.5)
         panel.line(values, rows, color=COLOURS[0], linestyle="", marker="o", markersize=4.5)
         panel.label_x(ticks, f"{HEADINGS[measure]}, with its 95 % interval")
@@ -120,11 +120,11 @@ def histograms(evaluation: Evaluation) -> Figure:
         edges = result.histogram.edges
         shares = {name: counts / counts.sum() for name, counts in result.histogram.counts.items()}
         box = 0.25 + column * (width + 0.3), figure.get_figheight() - 1.4 * (row + 1) - 0.03, width, 0.9
-        panel = Panel(figure, box, edges[[0, -1]], (0, 1.05 * max(share.max() for share in shares.values())))
-        panel.grid(ticks := round_ticks(edges[0], edges[-1], 4), {})
+        panel = Panel(figure, box, (edges[0], edges[-1]), (0, 1.05 * max(share.max() for share in shares.values())))
+        panel.grid(ticks := round_ticks(panel.xlim, 6), {})
         panel.label_x(ticks)
         panel.title(label(result))
-        for name, share in shares.items():
+        for name, share in reversed(shares.items()):
             steps = share.repeat(2)
             panel.band(edges.repeat(2)[1:-1], 0 * steps, steps, facecolor=colours[name], alpha=0.55)
     return figure
@@ -142,7 +142,7 @@ def speakers(evaluation: Evaluation) -> Figure | None:
     figure = Figure((width + 0.7, bottom + 2.1))
     eers, places = 100 * best.speaker_eers[ranked], np.arange(len(ranked))
     panel = Panel(figure, (0.6, bottom, width, 1.8), (-0.7, len(ranked) - 0.3), (0, 1.05 * max(eers[0], 1)))
-    panel.grid({}, ticks := round_ticks(*panel.ylim))
+    panel.grid({}, ticks := round_ticks(panel.ylim))
     panel.strokes(places, 0, places, eers, color=COLOURS[0], linewidth=min(0.8 * 72 * width / len(ranked), 20))
     panel.line(panel.xlim, [eers.mean()] * 2, color=COLOURS[1], linewidth=1, linestyle="--")
     panel.label_x(named, "" if named else f"{len(ranked):,} speakers, worst first", rotation=90)

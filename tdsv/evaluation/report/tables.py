@@ -9,6 +9,7 @@ from tdsv.evaluation.bootstrap import Estimate
 from tdsv.evaluation.inputs import CorpusInfo
 from tdsv.evaluation.report import papers
 from tdsv.evaluation.report.formats import Cell, Number, Table, number, percent, percent_range
+from tdsv.evaluation.report.notes import supervision
 from tdsv.evaluation.results import Evaluation, Measures, Result
 from tdsv.evaluation.splits import Split
 
@@ -23,7 +24,6 @@ HEADINGS = {
     "min_cllr": "Min Cllr",
     "identification_accuracy": "Ident. %",
     "word_accuracy": "Word acc. %",
-    "channel_error_db": "Channel error dB",
     "targets": "Targets",
     "nontargets": "Nontargets",
     "unscorable": "Unscorable",
@@ -40,11 +40,6 @@ def label(result: Result) -> str:
     return f"{result.name} †" if result.system.supervised else result.name
 
 
-def supervision(evaluation: Evaluation) -> str:
-    supervised = any(result.system.supervised for result in evaluation.results)
-    return "† Supervised: the true labels choose the tests that adapt its models. " if supervised else ""
-
-
 def build(evaluation: Evaluation, corpus: CorpusInfo | None) -> dict[str, Table]:
     """Every table by file name; one that does not apply has no rows."""
     splits = evaluation.plan.splits
@@ -58,6 +53,7 @@ def build(evaluation: Evaluation, corpus: CorpusInfo | None) -> dict[str, Table]
         "conditions": _split_eers(evaluation, "condition", [split for split in splits if split.tag == "condition"]),
         "split_measures": _split_measures(evaluation),
         "speakers": _speakers(evaluation),
+        "channels": _channels(evaluation),
         "worst_trials": _worst_trials(evaluation),
         "unscorable": _unscorable(evaluation),
         "bad_recordings": Table("Recordings that could not be used", ["Utterance", "Part", "Reason"], unusable),
@@ -66,7 +62,7 @@ def build(evaluation: Evaluation, corpus: CorpusInfo | None) -> dict[str, Table]
 
 def comparisons(evaluation: Evaluation, pairs: list[tuple[Result, Result]]) -> Table:
     def cells(difference: Estimate) -> list[Cell]:
-        verdict = ("worse" if sum(difference.interval) > 0 else "better") if difference.excludes_zero else "not shown"
+        verdict = ("worse" if sum(difference.interval) > 0 else "better") if difference.excludes_zero else "unclear"
         return [percent(difference.value, "+.2f"), percent_range(difference.interval, "+.2f", " to "), verdict]
 
     rows = [
@@ -86,7 +82,7 @@ def comparisons(evaluation: Evaluation, pairs: list[tuple[Result, Result]]) -> T
     ]
     note = (
         "A gap is the system's EER minus the reference's, in points, on the same draws of speakers. A difference is "
-        "shown if its interval excludes zero, with no correction for the number of pairs. "
+        "unclear if its interval includes zero, with no correction for the number of pairs. "
     )
     return Table("Paired comparisons", header, rows, note + supervision(evaluation), chooser=True)
 
@@ -125,11 +121,11 @@ def _results(evaluation: Evaluation) -> Table:
             for row, result in zip(rows, evaluation.results, strict=True):
                 row.insert(-1, percent(result.splits[split.name]["eer"]))
     note = "Speaker EER is the mean of the speakers' own. Intervals resample speakers. "
-    return Table("Results", header, rows, note + supervision(evaluation))
+    return Table("Error rates", header, rows, note + supervision(evaluation))
 
 
 def _measures(evaluation: Evaluation) -> Table:
-    measures = [name for name in HEADINGS if name.endswith(("eer", "dcf", "cllr", "db"))]
+    measures = [name for name in HEADINGS if name.endswith(("eer", "dcf", "cllr"))]
     note = _calibration(evaluation) + supervision(evaluation)
     return Table("Detection and calibration", *_by_system(evaluation, measures, intervals=False), note)
 
@@ -160,16 +156,24 @@ def _split_measures(evaluation: Evaluation) -> Table:
 
 
 def _speakers(evaluation: Evaluation) -> Table:
-    eers = np.array([result.speaker_eers for result in evaluation.results]).T
+    results = best_first(evaluation)
+    eers = np.array([result.speaker_eers for result in results]).T
     longest = np.nanmax(eers, initial=0.01)
     speakers = zip(evaluation.key.speaker_ids.names, *evaluation.speaker_trials(), eers.tolist(), strict=True)
     rows: list[list[Cell]] = [
         [name, number(targets), number(nontargets), *(replace(percent(eer, ".1f"), bar=eer / longest) for eer in own)]
         for name, targets, nontargets, own in speakers
     ]
-    header = ["Speaker", "Targets", "Nontargets", *map(label, evaluation.results)]
+    header = ["Speaker", "Targets", "Nontargets", *map(label, results)]
     note = "A speaker without both kinds of trial has no EER. "
     return Table("EER % by speaker", header, rows, note + supervision(evaluation))
+
+
+def _channels(evaluation: Evaluation) -> Table:
+    errors = {result.name: result.measures["channel_error_db"] for result in evaluation.results}
+    rows: list[list[Cell]] = [[name, number(error, ".2f")] for name, error in errors.items() if np.isfinite(error)]
+    note = "The RMS difference in shape between one utterance's estimate and its phone's true response."
+    return Table("Error of the channel estimates", ["System", "RMS error dB"], rows, note)
 
 
 def _worst_trials(evaluation: Evaluation) -> Table:
@@ -179,7 +183,7 @@ def _worst_trials(evaluation: Evaluation) -> Table:
         for result in best_first(evaluation)
         for row, score in result.worst.items()
     ]
-    note = "The lowest targets and the highest nontargets. A trial that every system fails may be mislabelled."
+    note = "The lowest targets, and the highest nontargets of each type. One that all systems fail may be mislabelled."
     return Table("Worst trials", ["System", "Type", "Model", "Test", "Score"], rows, note, chooser=True)
 
 
