@@ -17,7 +17,7 @@ from tdsv.errors import InputError, TdsvError
 from tdsv.files import atomic
 
 _SIZED_INT = np.dtype([("size", "u1"), ("value", "<i4")])  # Kaldi puts each integer's width before it
-_FLOATS = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
+_FLOATS: dict[bytes, np.dtype] = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
 _LOCATION = re.compile(r"(.+?)(?::(\d+))?(?:\[(\d+:\d+|:)?(?:,(\d+:\d+|:))?\])?")
 _HEADER_BYTES = 22
 _KEY_BYTES = 1024

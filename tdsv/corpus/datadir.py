@@ -85,7 +85,7 @@ def _segment(segments: KeyedList, name: str, recordings: dict[str, File | Pipe])
     try:
         recording, first, last, *side = segments[name].split()
         start, end = float(first), float(last)
-        (channel,) = [int(each) for each in side] or [None]
+        channel = int(" ".join(side)) if side else None
     except ValueError:
         raise segments.fault(name, "expected `utterance recording start end`, with times such as 1.25") from None
     if recording not in recordings:

@@ -92,6 +92,9 @@ class Corpus:
     allow_training_overlap: bool = False
 
     def __post_init__(self) -> None:
+        self.normalise_texts()
+
+    def normalise_texts(self) -> None:
         spoken = cache(lambda text: " ".join(normalise(text, self.lexicon)))
         for part, utterances in self.parts().items():
             setattr(self, part, [replace(each, text=spoken(each.text)) for each in utterances])

@@ -57,6 +57,7 @@ def write_corpus(corpus: Corpus, name: str, out_dir: Path, nj: int) -> None:
     """Check `corpus` and write it, the quick checks first."""
     if not corpus.parts() or bool(corpus.enroll) != bool(corpus.test):
         raise TdsvError(f"the corpus has {len(corpus.enroll)} enrolment and {len(corpus.test)} test utterances")
+    corpus.normalise_texts()  # a script may have added utterances
     names = kaldi_names(corpus.parts())
     parts = {part: [replace(u, id=names[part][u.id]) for u in own] for part, own in corpus.parts().items()}
     utterances = {each.id: each for own in parts.values() for each in own}

@@ -14,6 +14,7 @@ import numpy as np
 
 from tdsv.audio import RATE
 from tdsv.audio.decode import decode_audio, read_audio, to_telephone_rate
+from tdsv.audio.espeak import speak
 from tdsv.errors import InputError, TdsvError
 
 if TYPE_CHECKING:
@@ -117,6 +118,20 @@ def _is_file(path: Path) -> bool:
 def _run(command: str, directory: Path) -> "subprocess.CompletedProcess[bytes]":
     arguments = ["bash", "-o", "pipefail", "-c", command]
     return subprocess.run(arguments, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+
+
+@dataclass(frozen=True)
+class Spoken(Source):
+    """Synthetic speech; the fields are those of `speak`."""
+
+    text: str
+    voice: str
+    words_a_minute: int
+    pitch: int
+    intonation: int
+
+    def load(self) -> np.ndarray:
+        return speak(self.text, self.voice, self.words_a_minute, self.pitch, self.intonation)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,84 @@
+# The options of each corpus, at their defaults; docs/corpora.md has the layouts and protocols.
+# To change one, name it alone in a --config file:  corpora: {dspspeech: {words: 6}}
+# `url` and `commit` say what to download when there is no --corpus-dir.
+corpora:
+  demo:
+    train_speakers: 16
+    speakers: 12          # evaluated; there are 28 voices in all
+    phrases: 3            # 1 to 3
+    train_takes: 5        # of each phrase
+    enroll_takes: 5
+    test_calls: 10        # a speaker, each with one take of every phrase
+    phones: &phones [bright, dull, nasal, hollow]
+
+  # Your own recordings
+
+  kaldi: &own_lists
+    lexicon: null         # default: lexicon.txt in --corpus-dir, if it is there
+    audio_channel: null   # the channel to take from stereo files, counted from 0
+    allow_training_overlap: false   # let evaluated speakers into train or calibration
+    prompted: null        # true: a test claims its own transcript; false: the model's; null: judge by the enrolments
+    impostors: 2000       # the most impostor tests for a model, where trials are generated
+  lhotse: *own_lists
+  cnorm:
+    table: null           # default: the one .csv or .tsv file in --corpus-dir
+    protocol: cnorm       # or demo-rv1
+    lexicon: null
+    audio_channel: null
+    allow_training_overlap: false
+  phrase:
+    table: null           # with no table, speaker folders are read
+    phrase: null          # default: the table's prompts, or phrase.txt in --corpus-dir
+    train_speakers: 0     # the first so many train, and are not evaluated
+    enroll_takes: 5
+    impostors: 200        # the most impostor tests for a model
+    lexicon: null
+    audio_channel: null
+    allow_training_overlap: false
+
+  # Public corpora
+
+  wuw: &wuw
+    url: https://github.com/wake-up-word/wuw-corpus-ii
+    commit: "edd16fe0"
+    sentences: true       # also train on the background calls' free sentences
+    call2spk: null        # default: local/wuw_call2spk
+    subset: dev           # the calls of that table to evaluate
+  wuw-edits: *wuw
+  cnorm-sim: &dspspeech
+    url: https://github.com/zhongyuchen/DSPSpeech-20
+    commit: "8165959c"
+    train_speakers: 12
+    phones: *phones
+    snr_db: null          # of noise added to the tests
+    noises: [pink]        # white, pink, brown or recordings, used in turn
+  cnorm-sim-noisy:
+    <<: *dspspeech
+    snr_db: 10
+  dspspeech:
+    <<: *dspspeech
+    words: 3              # in a phrase, 2 to 6
+    test_phones: different   # from the first of `phones`, which enrols; or same; or none, for no simulator
+  fsdd:
+    url: https://github.com/Jakobovski/free-spoken-digit-dataset
+    commit: "26eb9aaf"
+    train_speakers: 3     # 0 evaluates all six with the bundled model
+    takes: 20             # of each digit; the original has 50
+  an4:
+    url: https://github.com/cmusphinx/an4
+    commit: "b567d132"
+
+  # Licensed corpora
+
+  yoho:
+    train_speakers: 50
+  reddots:
+    genders: [m, f]
+    impostor_wrong_phrase: true    # keep the trials with both the speaker and the phrase wrong
+    lexicon: null
+  rsr2015:
+    sentences: null       # lines of `001 its words`; default: sentences.txt in --corpus-dir
+    subset: eval          # or dev
+    genders: [m, f]
+    impostor_wrong_phrase: false   # there are millions
+    lexicon: null

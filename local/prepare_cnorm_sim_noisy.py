@@ -1,0 +1,14 @@
+"""`cnorm-sim` with noise on the tests."""
+
+import prepare_cnorm_sim
+from dspspeech_words import DspOptions
+
+from tdsv.corpus.prepare import Corpus, Request
+
+
+class NoisyOptions(DspOptions):
+    snr_db: float | None = 10.0
+
+
+def prepare(request: Request) -> Corpus:
+    return prepare_cnorm_sim.prepare(request, NoisyOptions)

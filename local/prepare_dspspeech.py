@@ -1,0 +1,42 @@
+"""Li's protocol on DSPSpeech: two pass-phrases, five takes to enrol through one phone, 15 to test through others."""
+
+from typing import Literal
+
+from dspspeech_words import CREDIT, NOTES, TAKES, DspOptions, noise_notes, read_words
+from pydantic import Field
+
+from tdsv.audio.telephone import Phone
+from tdsv.corpus.prepare import Corpus, Request
+from tdsv.corpus.words import LINE, in_noise, through
+
+ENROLMENT_TAKES = 5
+NO_PHONE = Phone(band=None, carbon=0.0, codec="none")
+
+
+class LiOptions(DspOptions):
+    words: int = Field(3, ge=2, le=6)
+    test_phones: Literal["different", "same", "none"] = "different"
+
+
+def prepare(request: Request) -> Corpus:
+    options = request.parse(LiOptions)
+    takes, training, evaluated = read_words(request, options)
+    phrases = [tuple(takes.vocabulary[(first + step) % 6] for step in range(options.words)) for first in (0, 3)]
+    simulated = options.test_phones != "none"
+    phones = request.phones_named(options.phones) | {"line": LINE} if simulated else {}
+    test_phones = options.phones[1:] if options.test_phones == "different" else options.phones[:1]
+    corpus = Corpus(CREDIT, protocol="li", phones=phones, notes=NOTES + noise_notes(options))
+    for turn, speaker in enumerate(training + evaluated):
+        for take in TAKES:
+            if speaker in training:
+                part, call, name = corpus.train, "train", "line"
+            elif take <= ENROLMENT_TAKES:
+                part, call, name = corpus.enroll, "enroll", options.phones[0]
+            else:
+                part, call, name = corpus.test, f"call{take:02}", test_phones[take % len(test_phones)]
+            snr_db = options.snr_db if part is corpus.test else None
+            phone = in_noise(phones.get(name, NO_PHONE), options.noises, snr_db, turn + take)
+            for number, phrase in enumerate(phrases, 1):
+                said = takes.phrase(speaker, take, phrase, f"p{number}-t{take:02}", call)
+                part.append(said if phone == NO_PHONE else through(said, name if simulated else None, phone))
+    return corpus

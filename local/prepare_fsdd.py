@@ -1,0 +1,41 @@
+"""Prompted strings of five digits, joined from the Free Spoken Digit Dataset. One take of the ten makes two."""
+
+import re
+
+from pydantic import Field, NonNegativeInt
+
+from tdsv.corpus.download import Repository, corpus_root
+from tdsv.corpus.prepare import Corpus, Request
+from tdsv.corpus.sources import File
+from tdsv.corpus.words import WordTakes
+from tdsv.lexicon.text import DIGITS
+
+ENROLMENT_TAKES = range(3)
+
+
+class FsddOptions(Repository):
+    url: str = "https://github.com/Jakobovski/free-spoken-digit-dataset"
+    commit: str = "26eb9aaf"
+    train_speakers: NonNegativeInt = 3
+    takes: int = Field(20, gt=len(ENROLMENT_TAKES))
+
+
+def prepare(request: Request) -> Corpus:
+    options, takes = request.parse(FsddOptions), WordTakes(DIGITS, {})
+    for path in (corpus_root(request, options, "recordings") / "recordings").iterdir():
+        if found := re.fullmatch(r"(\d)_(\w+)_(\d+)\.wav", path.name):
+            takes.sources[found[2], DIGITS[int(found[1])], int(found[3])] = File(path)
+    training, evaluated = takes.split(options.train_speakers, range(options.takes))
+    corpus = Corpus(
+        "Free Spoken Digit Dataset, Zohar Jackson and contributors, CC BY-SA 4.0",
+        prompted=True,
+        notes=[f"Real speakers' single digits, joined. With {len(evaluated)} speakers, the error rates are rough."],
+    )
+    enrolment_prompts = {take: takes.prompts(f"enroll {take}") for take in ENROLMENT_TAKES}
+    enrolled = {prompt for prompts in enrolment_prompts.values() for prompt in prompts}
+    for speaker in training + evaluated:
+        for take in range(options.takes):
+            part = corpus.train if speaker in training else corpus.enroll if take in ENROLMENT_TAKES else corpus.test
+            prompts = enrolment_prompts.get(take) or takes.prompts(f"{speaker} {take}", enrolled)
+            part += takes.prompted(speaker, take, prompts, f"t{take:02}")
+    return corpus
