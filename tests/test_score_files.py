@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from made_trials import HEADER, trial, write_key
@@ -28,7 +30,7 @@ def file(tmp_path):
         TRIALS,
         "1 a u\n0 a v\n1 b v",
         "\ufeffa\tu\tTarget \r\n\r\n  a  v  NONTARGET\r\nb v target\r\n\r\n",
-        'Label\tModel \ttest\tnote\t\n"target"\ta\tu\t\t\n\t\t\t\nnontarget\ta\tv\tx y\t\ntarget\tb\tv\t\t\n',
+        '"Label"\tModel \ttest\tnote\t\n"target"\ta\tu\t\t\n\t\t\t\nnontarget\ta\tv\tx y\t\ntarget\tb\tv\t\t\n',
     ],
 )
 def test_every_form_of_a_trial_list_gives_the_same_key(file, text):
@@ -37,14 +39,22 @@ def test_every_form_of_a_trial_list_gives_the_same_key(file, text):
     assert key.right_phrase.all() and not key.speakers_known
 
 
+def test_a_trial_list_may_come_from_a_pipe():
+    source, sink = os.pipe()
+    os.write(sink, TRIALS.encode())
+    os.close(sink)
+    with os.fdopen(source):
+        assert len(read_key(Path(f"/dev/fd/{source}"))) == 3
+
+
 def test_numeric_names_are_not_taken_for_labels(file):
     assert read_key(file("trials", "1 5 target\n0 5 nontarget\n")).models == ["1", "0"]
 
 
 def test_a_key_gives_speakers_and_phrases(tmp_path):
-    rows = [trial("m", kind, kind, speaker="Ann Lee") for kind in ("target", "wrong-phrase", "impostor")]
+    rows = [trial("m", kind, kind, speaker='"Ann" Lee') for kind in ("target", "wrong-phrase", "impostor")]
     key = read_key(write_key(tmp_path / "key.tsv", rows))
-    assert key.speakers == ["Ann Lee"] * 3
+    assert key.speakers == ['"Ann" Lee'] * 3
     assert key.right_phrase.tolist() == [True, False, True]
 
 
@@ -86,6 +96,17 @@ def test_scores_follow_the_key_in_any_order(file):
     key, path = read_key(file("trials", TRIALS)), file("scores", "b v 3e0\r\na u\t-1.5\n\na v +2")
     assert scores_for(key, path).tolist() == [-1.5, 2, 3]
     assert read_scores(path) == {("a", "u"): -1.5, ("a", "v"): 2, ("b", "v"): 3}
+
+
+def test_accents_match_however_they_are_encoded(file):
+    key = read_key(file("trials", "e\u0301 u target\ne\u0301 v nontarget\n"), file("map", "\u00e9 A\n"))
+    assert key.speakers == ["A", "A"]
+    assert scores_for(key, file("scores", "\u00e9 u 1\n\u00e9 v 2\n")).tolist() == [1, 2]
+
+
+def test_a_heading_may_be_typed_as_words(file):
+    key = read_key(file("key.tsv", "Model\tTest\tLabel\tTest Speaker\na\tu\ttarget\tA\na\tv\tnontarget\tB\n"))
+    assert key.test_speakers == ["A", "B"]
 
 
 def test_a_subset_may_leave_scores_out(file):

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from tdsv.errors import InputError
-from tdsv.files import read_text
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,8 @@ class Columns:
         return list(map(spelling.__getitem__, self[name]))
 
 
-def read_fields(path: Path, names: Sequence[str]) -> Columns:
+def parse_fields(path: Path, text: str, names: Sequence[str]) -> Columns:
     """A file with no header and the same fields on every line, separated by white space."""
-    text = read_text(path)
     widths = np.fromiter(map(len, map(str.split, text.split("\n"))), int)
     lines = np.flatnonzero(widths) + 1
     for line in lines[widths[lines - 1] != len(names)][:1]:
@@ -46,14 +44,16 @@ def read_fields(path: Path, names: Sequence[str]) -> Columns:
     return Columns(path, lines, {name: fields[i :: len(names)] for i, name in enumerate(names)})
 
 
-def read_tsv(path: Path, required: Collection[str]) -> Columns:
+def parse_tsv(path: Path, text: str, required: Collection[str]) -> Columns:
     """A tab-separated file whose first line names its columns, in any order."""
-    reader = csv.reader(read_text(path).split("\n"), delimiter="\t", strict=True)
+    # Stage 0 never quotes, so a quotation mark is part of a name, unless a program has quoted the header too.
+    quote = '"' if text.startswith('"') else None
+    reader = csv.reader((f"{line}\n" for line in text.split("\n")), delimiter="\t", quotechar=quote, strict=True)
     rows = (row for row in reader if any(map(str.strip, row)))
     lines: list[int] = []
     cells: list[str] = []
     try:
-        header = [name.strip().lower() for name in next(rows, [])]
+        header = ["_".join(name.lower().replace("-", " ").split()) for name in next(rows, [])]
         while header and not header[-1]:
             header.pop()
         named = [name for name in header if name]
@@ -67,7 +67,7 @@ def read_tsv(path: Path, required: Collection[str]) -> Columns:
             lines.append(reader.line_num)
             cells.extend(map(sys.intern, map(str.strip, row[:width])))  # a million rows repeat a few names
     except csv.Error as error:
-        raise InputError(path, f"a quotation mark is out of place ({error})", reader.line_num) from None
+        raise InputError(path, f"not a tab-separated table ({error})", reader.line_num) from None
     return Columns(path, np.array(lines), {name: cells[i::width] for i, name in enumerate(header)})
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from tdsv.errors import InputError
-from tdsv.evaluation.columns import read_tsv
+from tdsv.evaluation.columns import parse_tsv
 from tdsv.files import read_text
 
 
@@ -71,7 +71,7 @@ class CorpusInfo:
             fault = error.errors()[0]
             raise InputError(path, f"{'.'.join(map(str, fault['loc'])) or 'top level'}: {fault['msg']}") from None
         if listing.exists():
-            table = read_tsv(listing, ("utterance", "part", "reason"))
+            table = parse_tsv(listing, read_text(listing), ("utterance", "part", "reason"))
             info.bad_recordings.extend(zip(table["utterance"], table["part"], table["reason"], strict=True))
         return info
 

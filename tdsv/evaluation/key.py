@@ -1,15 +1,17 @@
 """The key: which trials there are, and the truth about each."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
 from tdsv.errors import InputError
-from tdsv.evaluation.columns import Coded, Columns, read_fields, read_tsv
-from tdsv.files import numbered_lines
+from tdsv.evaluation.columns import Coded, Columns, parse_fields, parse_tsv
+from tdsv.files import read_text
 
 UNKNOWN = "-"
 LABELS = ("target", "nontarget")
@@ -19,6 +21,7 @@ TAGS = {
     "phones": ("same", "different", UNKNOWN),
     "unit": ("phrase", "call"),
 }
+_composed = partial(normalize, "NFC")  # names taken from macOS file names have their accents apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +45,14 @@ class Key:
     def right_phrase(self) -> np.ndarray:
         return self.is_target | self.tags["type"].equals("impostor")
 
+    def rows_of(self, models: Iterable[str], tests: Iterable[str]) -> np.ndarray:
+        """The row of each trial, or -1 if the key lacks it."""
+        row_of = self._row_of
+        return np.array([row_of.get(trial, -1) for trial in _trials(models, tests)], int)
+
     @cached_property
-    def row_of(self) -> dict[tuple[str, str], int]:
-        return dict(zip(zip(self.models, self.tests, strict=True), range(len(self)), strict=True))
+    def _row_of(self) -> dict[tuple[str, str], int]:
+        return {trial: row for row, trial in enumerate(_trials(self.models, self.tests))}
 
     @cached_property
     def model_ids(self) -> Coded:
@@ -104,31 +112,37 @@ def refuse_repeats(table: Columns, ids: np.ndarray) -> None:
         raise table.error(row, f"the trial '{table['model'][row]} {table['test'][row]}' repeats line {first}")
 
 
+def _trials(models: Iterable[str], tests: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return zip(map(_composed, models), map(_composed, tests), strict=True)
+
+
 def _read_trials(path: Path) -> Columns:
-    first = next(numbered_lines(path), (0, ""))[1].lower()
+    text = read_text(path)  # once: it may be a pipe
+    first = text.lstrip().partition("\n")[0].lower()
     fields = first.split()
     if {"model", "test", "label"} <= set(re.findall(r"\w+", first)) or (len(fields) > 3 and path.suffix == ".tsv"):
-        table = read_tsv(path, ("model", "test", "label"))
+        table = parse_tsv(path, text, ("model", "test", "label"))
     elif fields and fields[0] in ("1", "0") and fields[-1] not in LABELS:
-        table = read_fields(path, ("label", "model", "test"))
+        table = parse_fields(path, text, ("label", "model", "test"))
         table.cells["label"] = [LABELS[flag == "0"] for flag in table.choices("label", ("1", "0"))]
     else:
-        table = read_fields(path, ("model", "test", "label"))
+        table = parse_fields(path, text, ("model", "test", "label"))
     if not len(table.lines):
         raise InputError(path, "holds no trials")
     return table
 
 
 def _read_speaker_map(path: Path, trials: Columns) -> dict[str, str]:
-    table = read_fields(path, ("model", "speaker"))
+    table = parse_fields(path, read_text(path), ("model", "speaker"))
     speaker_of: dict[str, str] = {}
     for row, (model, speaker) in enumerate(zip(table["model"], table["speaker"], strict=True)):
-        if speaker_of.setdefault(model, speaker) != speaker:
-            raise table.error(row, f"model {model!r} already belongs to speaker {speaker_of[model]!r}")
+        if (earlier := speaker_of.setdefault(_composed(model), speaker)) != speaker:
+            raise table.error(row, f"model {model!r} already belongs to speaker {earlier!r}")
     for model in dict.fromkeys(trials["model"]):
-        if model not in speaker_of:
+        if _composed(model) not in speaker_of:
             raise trials.error(trials["model"].index(model), f"unknown model {model!r}: {path} gives it no speaker")
-    return speaker_of
+    names = {*trials["model"], *trials["test"]}
+    return {name: speaker_of[_composed(name)] for name in names if _composed(name) in speaker_of}
 
 
 def _test_speakers(tests: list[str], speakers: list[str], is_target: np.ndarray, mapped: dict[str, str]) -> list[str]:

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from tdsv.errors import FLOOR_SCORE, InputError
-from tdsv.evaluation.columns import Coded, Columns, read_fields
+from tdsv.evaluation.columns import Coded, Columns, parse_fields
 from tdsv.evaluation.key import Key, refuse_repeats, trial_ids
-from tdsv.files import numbered_lines
+from tdsv.files import numbered_lines, read_text
 
 
 def read_scores(path: Path) -> dict[tuple[str, str], float]:
@@ -22,8 +22,7 @@ def scores_for(key: Key, path: Path, subset: bool = False) -> np.ndarray:
     table, values = _read(path)
     if table["model"] == key.models and table["test"] == key.tests:
         return values
-    row_of = key.row_of
-    rows = np.array([row_of.get(trial, -1) for trial in zip(table["model"], table["test"], strict=True)], int)
+    rows = key.rows_of(table["model"], table["test"])
     listed = rows >= 0
     if not subset and not listed.all():
         row = int(listed.argmin())
@@ -43,14 +42,14 @@ def unscorable_reasons(key: Key, path: Path, scores: np.ndarray, subset: bool = 
     reasons = dict.fromkeys(np.flatnonzero(scores <= FLOOR_SCORE).tolist(), "no reason given")
     listing = path.with_suffix(".unscorable")
     for number, line in numbered_lines(listing) if listing.exists() else ():
-        fields = line.split(maxsplit=2)
-        if len(fields) < 3:
+        model, *rest = line.split()
+        if len(rest) < 2:
             raise InputError(listing, f"expected 'model test reason', found {line[:80]!r}", number)
-        model, test, reason = fields
-        row = key.row_of.get((model, test))
+        test, reason = rest[0], " ".join(rest[1:])
+        row = int(key.rows_of([model], [test])[0])
         if row in reasons:
             reasons[row] = reason
-        elif row is not None:
+        elif row >= 0:
             cause = f"listed as unscorable, but its score in {path} is {scores[row]:g}, not {FLOOR_SCORE:.0f}"
             raise InputError(listing, cause, number)
         elif not subset:
@@ -59,7 +58,7 @@ def unscorable_reasons(key: Key, path: Path, scores: np.ndarray, subset: bool = 
 
 
 def _read(path: Path) -> tuple[Columns, np.ndarray]:
-    table = read_fields(path, ("model", "test", "score"))
+    table = parse_fields(path, read_text(path), ("model", "test", "score"))
     cells = table["score"]
     remaining = iter(cells)
     try:

@@ -49,5 +49,5 @@ def publish(evaluation: Evaluation, out_dir: Path, corpus: CorpusInfo | None) ->
     shown = [all_tables[name] for name in ("results", "li_table1", "huang_table1", "huang_table2")]
     blocks = [[title, *([corpus.caveat] if corpus and corpus.caveat else [])]]
     blocks += [as_text(table) for table in shown if table.rows]
-    blocks.append([*notes.warnings(evaluation, corpus), *notes.provenance(corpus), f"Report: {out_dir / 'index.html'}"])
+    blocks.append([*notes.warnings(evaluation), *notes.provenance(corpus), f"Report: {out_dir / 'index.html'}"])
     return "\n\n".join("\n".join(block) for block in blocks)

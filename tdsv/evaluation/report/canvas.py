@@ -48,7 +48,8 @@ def save_figure(plot: Plot, evaluation: Evaluation, source: str, paths: Sequence
                 path.unlink(missing_ok=True)
             return False
         width, height = figure.get_size_inches()
-        lines = textwrap.wrap(f"{source} {supervision(evaluation)}".strip(), int(width * 19))
+        marked = any("†" in text.get_text() for text in figure.texts)
+        lines = textwrap.wrap(f"{source} {supervision(evaluation) if marked else ''}".strip(), int(width * 19))
         write(figure, 0.08, 0, "\n".join(lines), va="top", size=6, color=FAINT)
         page = Bbox([[0, -0.115 * len(lines) - 0.03], [width, height]])
         for path in paths:

@@ -98,7 +98,7 @@ def as_latex(table: Table, source: str) -> list[str]:
         return " ".join(text.split()).replace("--", "-\0-").translate(LATEX).replace("\0", "{}")
 
     def heading(title: str, side: str) -> str:
-        lines = textwrap.wrap(title, 11, break_long_words=False, break_on_hyphens=False)
+        lines = textwrap.wrap(title, 8, break_long_words=False, break_on_hyphens=False)
         return rf"\shortstack[{side}]{{" + r"\\".join(rf"\strut {escape(line)}" for line in lines) + "}"
 
     sides = "".join("r" if numeric else "l" for numeric in table.numeric)

@@ -27,14 +27,15 @@ def supervision(evaluation: Evaluation) -> str:
 
 def source(corpus: CorpusInfo | None) -> str:
     """The line that travels with each plot and table."""
-    return " ".join(filter(None, [f"Corpus: {corpus.name}.", corpus.caveat, corpus.credit])) if corpus else ""
+    sentences = [f"Corpus: {corpus.name}", corpus.caveat, corpus.credit] if corpus else []
+    return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences if sentence)
 
 
 def provenance(corpus: CorpusInfo | None) -> list[str]:
     return [*corpus.notes, *([f"Credit: {corpus.credit}"] if corpus.credit else [])] if corpus else []
 
 
-def warnings(evaluation: Evaluation, corpus: CorpusInfo | None) -> list[str]:
+def warnings(evaluation: Evaluation) -> list[str]:
     key, results = evaluation.key, evaluation.results
     targets, nontargets = evaluation.speaker_trials()
     found = []
@@ -51,6 +52,4 @@ def warnings(evaluation: Evaluation, corpus: CorpusInfo | None) -> list[str]:
         found.append(f"Up to {most:,} of all {len(key):,} trials of a system are unscorable and count as rejections.")
     if any(result.system.subset for result in results):
         found.append(f"Scores of trials that {key.path.name} does not list were left out.")
-    if corpus and corpus.bad_recordings:
-        found.append(f"{counted(len(corpus.bad_recordings), 'recording')} could not be used; the page says why.")
     return found
