@@ -1,7 +1,7 @@
 """Methods: the front ends, compensations and verifiers that conf/ chooses by name."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from tdsv.errors import TdsvError
 
 Arrays = dict[str, np.ndarray]
+Words = tuple[str, ...]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -43,9 +44,11 @@ class Method:
         return cls.named[name]
 
     @classmethod
-    def create(cls, description: Mapping[str, Any]) -> Self:
+    def create(cls, description: Mapping[str, Any], state: Arrays | None = None) -> Self:
         settings = dict(description)
-        return cls.find(settings.pop("type"))(**settings)
+        method = cls.find(settings.pop("type"))(**settings)
+        method.state = state or {}
+        return method
 
     def describe(self) -> dict[str, Any]:
         """The name and every setting, defaults too, so that a saved system outlives a change of default."""
@@ -62,6 +65,19 @@ def nest(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
 
 def unnest(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
     return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def nest_list(items: Iterable[Mapping[str, np.ndarray]]) -> Arrays:
+    return {f"{index}/{name}": array for index, arrays in enumerate(items) for name, array in arrays.items()}
+
+
+def unnest_list(arrays: Mapping[str, np.ndarray]) -> list[Arrays]:
+    items: dict[int, Arrays] = {}
+    for key, array in arrays.items():
+        index, _, name = key.partition("/")
+        if index.isdigit():
+            items.setdefault(int(index), {})[name] = array
+    return [items[index] for index in sorted(items)]
 
 
 def from_strings(strings: list[str] | tuple[str, ...]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What every command line shares: one-line errors and exit codes."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable
 from typing import NoReturn
@@ -17,8 +18,16 @@ class Parser(argparse.ArgumentParser):
         self.exit(FAILURE, f"{self.prog}: {message}; see {self.prog} --help\n")
 
 
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 up")
+    return int(text)
+
+
 def run(command: Callable[[], int | None]) -> NoReturn:
     """Run a command and exit; a fault that the user can put right prints its cause and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal need not have every letter
     try:
         sys.exit(command())
     except (TdsvError, OSError) as error:

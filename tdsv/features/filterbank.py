@@ -1,5 +1,6 @@
 """Filterbank front ends: filter powers for Olano observations, and mel or linear cepstra."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Literal
 
@@ -11,6 +12,7 @@ from tdsv.features.frames import padded, with_deltas
 from tdsv.features.spectrum import power_spectra
 
 _LOUD_WITHIN_DB = 25.0
+_QUIETEST_POWER = 1e-10  # under the rounding noise of 16-bit samples
 
 
 class Filterbank(FrontEnd):
@@ -20,7 +22,6 @@ class Filterbank(FrontEnd):
     low_hz: float = 100.0
     high_hz: float = 3800.0
     pre_emphasis: float = 0.97
-    floor_db: float = -70.0  # under the utterance's mean power, so that the recording level does not matter
 
     @cached_property
     def edges_hz(self) -> np.ndarray:
@@ -39,33 +40,38 @@ class Filterbank(FrontEnd):
         return np.float32([np.interp(bins, self.edges_hz[i : i + 3], [0, 1, 0]) for i in range(self.filters)])
 
     def powers(self, samples: np.ndarray) -> np.ndarray:
-        """[filters, frames], scaled to a mean of 1."""
+        """[filters, frames]."""
         signal = padded(samples, len(self._window), self.step, self.pre_emphasis)
-        powers = self._weights @ power_spectra(signal, self._window, self.step, len(samples) // self.step)
-        powers *= powers.size / (powers.sum() + np.float32(1e-30))
-        powers += 10 ** (self.floor_db / 10)
-        return powers
+        return self._weights @ power_spectra(signal, self._window, self.step, len(samples) // self.step)
 
 
 class FilterPowers(Filterbank, name="filter-powers"):
-    """The front end of Huang and Rao. The powers are stored, since compensation acts on them."""
+    """The front end of Huang and Rao. The powers are stored, since compensation acts on them.
+
+    No frame depends on audio after its own window.
+    """
 
     step_ms: int = 20
     window_ms: int = 32
     filters: int = 14
 
     def compute(self, samples: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(self.powers(samples).T)
+        return np.add(self.powers(samples).T, _QUIETEST_POWER, order="C")
 
     def observe(self, features: np.ndarray) -> np.ndarray:
         return olano(features)
 
+    def gain_db(self, response_db: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """What a channel, given as decibels at frequencies in hertz, does to each filter's power."""
+        bins = np.linspace(0, RATE / 2, self._weights.shape[1])
+        return 10 * np.log10(self._weights @ 10 ** (response_db(bins) / 10) / self._weights.sum(axis=1))
+
 
 class Cepstra(Filterbank, name="cepstra"):
-    """Cepstra of the log filter powers, then their deltas. Column 0 is instead the log of the frame's power."""
+    """Cepstra of the log filter powers. Column 0 is instead the log of the frame's power."""
 
     cepstra: int = 13
-    deltas: int = 2
+    floor_db: float = -70.0  # under the utterance's mean power, so that the recording level does not matter
 
     @cached_property
     def _cosines(self) -> np.ndarray:
@@ -74,17 +80,16 @@ class Cepstra(Filterbank, name="cepstra"):
 
     def compute(self, samples: np.ndarray) -> np.ndarray:
         powers = self.powers(samples)
+        powers += powers.sum() * (10 ** (self.floor_db / 10) / powers.size) + 1e-30
         total = powers.sum(axis=0)
         statics = np.log(powers, out=powers).T @ self._cosines
         statics[:, 0] = np.log(total / total.max())
-        return with_deltas(statics, self.deltas)
+        return statics
 
     def observe(self, features: np.ndarray) -> np.ndarray:
-        """Subtract the mean of the loud frames alone, which any amount of silence leaves the same."""
+        """Less the mean of the loud frames, which any amount of silence leaves the same; with two orders of deltas."""
         loud = (features[:, 0] > -_LOUD_WITHIN_DB * np.log(10) / 10).astype(np.float32)
-        mean = loud @ features / loud.sum()
-        mean[self.cepstra :] = 0
-        return features - mean
+        return with_deltas(features - loud @ features / loud.sum(), 2)
 
 
 def olano(powers: np.ndarray) -> np.ndarray:

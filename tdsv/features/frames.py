@@ -6,14 +6,13 @@ from numba import njit
 
 @njit(cache=True, fastmath=True)
 def padded(samples: np.ndarray, window: int, step: int, pre_emphasis: float) -> np.ndarray:
-    """Pre-emphasised samples with no offset, and zeros around them so that frame t starts at t × step."""
+    """Pre-emphasised samples, with zeros around them so that frame t starts at t × step."""
     out = np.zeros(len(samples) + window, np.float32)
     body = out[(window - step) // 2 + 1 :]
     factor = np.float32(pre_emphasis)
-    offset = np.float32(samples.sum() / len(samples) * (1 - pre_emphasis))
     later = samples[1:]
     for i in range(len(later)):
-        body[i] = later[i] - factor * samples[i] - offset
+        body[i] = later[i] - factor * samples[i]
     return out
 
 

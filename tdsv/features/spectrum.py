@@ -1,8 +1,8 @@
 """Power spectra of all frames of an utterance."""
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 import scipy.fft
+from numpy.lib.stride_tricks import as_strided
 
 
 def power_spectra(signal: np.ndarray, window: np.ndarray, step: int, frames: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -98,8 +98,9 @@ def loose_graph(words: Sequence[Sequence[Chain]], silence: Chain, word_penalty: 
     return builder.build([_HALF, _HALF])
 
 
-def chain_graph(states: Chain) -> Graph:
+@cache
+def chain_graph(states: int) -> Graph:
     """One left-to-right chain, entered at its first state and left from its last."""
     builder = _Builder()
-    builder.join([builder.chain(states, 0, 0)], 1, 0)
+    builder.join([builder.chain(range(states), 0, 0)], 1, 0)
     return builder.build([0, IMPOSSIBLE])

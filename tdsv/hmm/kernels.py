@@ -176,3 +176,37 @@ def forward_backward(
                 earlier[source[node]] = _log_add(earlier[source[node]], onward + enter[node])
         backward, earlier = earlier, backward
     return total, posteriors
+
+
+@njit(cache=True, fastmath=True)
+def centred_statistics(
+    frames: np.ndarray,
+    states: np.ndarray,
+    wanted: np.ndarray,
+    constants: np.ndarray,
+    means: np.ndarray,
+    scales: np.ndarray,
+    temper: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each Gaussian of the sorted `wanted` states: its frames' count, and their sum in deviations from its mean."""
+    gaussians, size = means.shape[1:]
+    counts, sums = np.zeros((len(wanted), gaussians), np.float32), np.zeros((len(wanted), gaussians, size), np.float32)
+    deviations, scores = np.empty((gaussians, size), np.float32), np.empty(gaussians, np.float32)
+    for t, state in enumerate(states):
+        for g in range(gaussians):
+            distance = _f(0)
+            for d in range(size):
+                deviations[g, d] = (frames[t, d] - means[state, g, d]) * scales[state, g, d]
+                distance += deviations[g, d] * deviations[g, d]
+            scores[g] = (constants[state, g] - distance / 2) / temper
+        best = scores.max()
+        for g in range(gaussians):
+            scores[g] = math.exp(scores[g] - best)
+        place, total = np.searchsorted(wanted, state), scores.sum()
+        for g in range(gaussians):
+            posterior = scores[g] / total
+            if posterior > 1e-4:
+                counts[place, g] += posterior
+                for d in range(size):
+                    sums[place, g, d] += posterior * deviations[g, d]
+    return counts, sums

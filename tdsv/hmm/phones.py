@@ -10,12 +10,11 @@ from tdsv.errors import Unscorable
 from tdsv.hmm import kernels
 from tdsv.hmm.graphs import SILENCE_WORD, Chain, Graph, forced_graph, loose_graph
 from tdsv.hmm.mixtures import Mixtures, expand
-from tdsv.methods import Arrays, from_strings, to_strings, vars_of
+from tdsv.methods import Arrays, Words, from_strings, to_strings, vars_of
 
 SILENCE = "<sil>"
 MAX_LATTICE_CELLS = 200_000_000  # two minutes of continuous speech need about half of this
 
-Words = tuple[str, ...]
 Pronunciations = tuple[tuple[str, ...], ...]
 
 

@@ -1,6 +1,6 @@
 """Viterbi training: accumulate along alignments, update, and now and then split."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -134,10 +134,14 @@ def mean_log_likelihood(models: PhoneModels, statistics: Statistics) -> float:
     return float((statistics.log_likelihood + transitions) / frames.sum())
 
 
-def train_on_labels(
-    models: PhoneModels, utterances: Callable[[], Iterable[Labelled]], schedule: Schedule
-) -> PhoneModels:
+def train_on_labels(models: PhoneModels, utterances: Sequence[Labelled], schedule: Schedule) -> PhoneModels:
     """Grow flat `models` along alignments that are already known."""
     for index in range(len(schedule.sizes())):
-        models = next_models(models, accumulate(models.mixtures, utterances()), schedule, index)
+        models = next_models(models, accumulate(models.mixtures, utterances), schedule, index)
     return models
+
+
+def train_mixtures(states: int, utterances: Sequence[Labelled], schedule: Schedule) -> Mixtures:
+    """The same for states that belong to no phones."""
+    flat = PhoneModels.flat((), states, utterances[0][0].shape[1])
+    return train_on_labels(flat, utterances, schedule).mixtures

@@ -1,1 +1,6 @@
 """Verifiers, score normalisation, calibration, and the `System` that joins them."""
+
+from tdsv.verifiers import gmm_ubm, nearest, phrase_hmm, supervector
+from tdsv.verifiers.base import Example, Verifier
+
+__all__ = ["Example", "Verifier", "gmm_ubm", "nearest", "phrase_hmm", "supervector"]

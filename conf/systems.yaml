@@ -1,0 +1,69 @@
+# Python files that define further methods; see docs/extending.md.
+plugins: []
+
+# Methods, by the names that systems use. docs/methods.md lists every type's settings.
+compensations:
+  none: {type: none}
+  cms: {type: cms}
+  state-bias: {type: state-bias}
+  rst-static: {type: rst-static}
+  blind: {type: blind}
+  bussgang: {type: bussgang}
+  ml-channel: {type: ml, channel: true, noise: false}
+  ml-noise: {type: ml, channel: false, noise: true}
+  ml-both: {type: ml, channel: true, noise: true}
+
+verifiers:
+  phrase-hmm: {type: phrase-hmm}
+  phrase-hmm-rst: {type: phrase-hmm, rst: true}  # RST depends on the claimed model, so the verifier applies it
+  nearest-neighbour: {type: nearest-neighbour}
+  gmm-ubm: {type: gmm-ubm}
+  supervector: {type: supervector}
+
+# A system is an SI model and one or more parts, whose scores are fused.
+#   like        start from another system; a part set to null is left out
+#   norm, top   z, t or s normalisation of a part against training speakers; against the `top` nearest if given
+#   simulated   the part's verifier also learns from the simulated copies
+#   model       instead of training, take exp/OTHER/systems/NAME/model.tdsv from another experiment
+# Any name takes these suffixes, in this order:
+#   -loose       decode with a loose grammar over the enrolled words
+#   -calibrated  give log-likelihood ratios and check the phrase; `tdsv --model` needs this
+#   -adapt       Li's supervised adaptation, which reads the trial labels
+systems:
+  hmm-none:
+    si_model: lpcc
+    parts:
+      main: {front_end: lpcc, compensation: none, verifier: phrase-hmm}
+  hmm-cms: {like: hmm-none, parts: {main: {compensation: cms}}}
+  hmm-rst: {like: hmm-none, parts: {main: {verifier: phrase-hmm-rst}}}
+  hmm-rst-static: {like: hmm-none, parts: {main: {compensation: rst-static}}}
+
+  nn-none:
+    si_model: olano
+    parts:
+      main: {front_end: powers, compensation: none, verifier: nearest-neighbour, norm: s}
+  nn-blind: {like: nn-none, parts: {main: {compensation: blind}}}
+  nn-bussgang: {like: nn-none, parts: {main: {compensation: bussgang}}}
+  nn-ml-channel: {like: nn-none, parts: {main: {compensation: ml-channel}}}
+  nn-ml-noise: {like: nn-none, parts: {main: {compensation: ml-noise}}}
+  nn-ml-both: {like: nn-none, parts: {main: {compensation: ml-both}}}
+
+  gmm-ubm:
+    si_model: mfcc
+    parts:
+      main: {front_end: mfcc20, compensation: cms, verifier: gmm-ubm, norm: s, simulated: true}
+
+  default:
+    si_model: mfcc
+    calibrated: true
+    parts:
+      linear: {front_end: lfcc, compensation: state-bias, verifier: supervector, simulated: true}
+      mel: {front_end: mfcc, compensation: state-bias, verifier: supervector, simulated: true}
+
+default_systems: [
+  hmm-none, hmm-cms, hmm-rst, hmm-rst-static,
+  hmm-none-adapt, hmm-cms-adapt, hmm-rst-adapt, hmm-rst-static-adapt,
+  nn-none, nn-blind, nn-bussgang, nn-ml-channel, nn-ml-noise, nn-ml-both,
+  nn-none-loose, nn-blind-loose, nn-bussgang-loose, nn-ml-channel-loose, nn-ml-noise-loose, nn-ml-both-loose,
+  gmm-ubm, default,
+]

@@ -1,0 +1,140 @@
+"""Huang and Rao's maximum-likelihood channel and noise (Eq. 3–8), by generalised EM.
+
+The unknowns are the correction: row 0 holds log c and row 1 holds n, in units of each filter's quiet level.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numba import njit
+
+from tdsv.compensation.base import Take
+from tdsv.compensation.spectral import BlindDeconvolution
+from tdsv.features.filterbank import olano
+from tdsv.hmm.phones import Decoder
+
+
+class MaximumLikelihood(BlindDeconvolution, name="ml"):
+    """The channel starts from blind deconvolution, since a strong one misleads the first posteriors."""
+
+    channel: bool = True
+    noise: bool = False
+    passes: int = 4
+    steps: int = 8  # gradient steps a pass
+    jacobian: float = 1.0
+    prior: float = 1.0
+    quantile: float = 0.1
+
+    def apply(self, take: Take) -> Take:
+        level = np.quantile(take.features, self.quantile, axis=0).astype(np.float64)
+        *_, (_, correction) = self.improvements(take.features, level, take.alignment.decoder)
+        channel = np.exp(correction[0])
+        estimates = {"channel": channel} if self.channel else {}
+        if self.noise:
+            estimates["noise"] = channel * level * correction[1]
+        return take.with_features(corrected(take.features / level, correction) * level, **estimates)
+
+    def improvements(
+        self, powers: np.ndarray, level: np.ndarray, decoder: Decoder
+    ) -> Iterator[tuple[float, np.ndarray]]:
+        """For each EM pass, the log-likelihood that it started from and the correction that it reached."""
+        mixtures, relative = decoder.models.mixtures, powers / level
+        means, precision = mixtures.means[decoder.gaussians[0]].astype(np.float32), 1 / mixtures.variances[0]
+        free = np.array([self.channel, self.noise], np.float64)
+        correction = np.zeros((2, powers.shape[1]))
+        if self.channel:
+            correction[0] = self.log_channel(powers)
+        for _ in range(self.passes):
+            observations = olano(corrected(relative, correction) * level)
+            log_likelihood, posteriors = decoder.posteriors(observations)
+            # With one shared variance, Eq. 6 depends on the posteriors only through each frame's expected mean.
+            problem = (relative, level, (posteriors.T @ means).astype(np.float64), precision, self.jacobian, self.prior)
+            misfit = 0.5 * (np.square(observations - problem[2]) @ precision).sum()
+            log_likelihood -= cost(correction, *problem)[0] - misfit
+            correction = descend(correction, free, self.steps, *problem)
+            yield log_likelihood, correction
+
+
+@njit(inline="always", fastmath=True, error_model="numpy")
+def _with_noise(power: float, noise: float) -> float:
+    """power + noise; where noise is subtracted the result bends away from zero, which is the floor."""
+    return power + noise if noise >= 0 else power * power / (power - noise)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def corrected(relative: np.ndarray, correction: np.ndarray) -> np.ndarray:
+    """c × p + n of Eq. 3."""
+    out, channel = np.empty(relative.shape), np.exp(correction[0])
+    for t in range(len(out)):
+        for i in range(len(channel)):
+            out[t, i] = channel[i] * _with_noise(relative[t, i], correction[1, i])
+    return out
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def cost(
+    correction: np.ndarray,
+    relative: np.ndarray,
+    level: np.ndarray,
+    expected: np.ndarray,
+    precision: np.ndarray,
+    jacobian: float,
+    prior: float,
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """Minus Q of Eq. 6, its exact gradient (in place of Eq. 7 and 8), and a guess at its curvature."""
+    size = len(level)
+    gain = np.exp(correction[0]) * level
+    total, gradient, curvature = 0.0, np.zeros((2, size)), np.zeros((2, size))
+    observed = np.empty(size)
+    for t in range(len(relative)):
+        for i in range(size):
+            observed[i] = np.sqrt(gain[i] * _with_noise(relative[t, i], correction[1, i]))
+        scale, along, volume = 1 / observed.sum(), 0.0, 1.0
+        for i in range(size):
+            observed[i] = np.sqrt(observed[i] * scale)
+            error = observed[i] - expected[t, i]
+            total += 0.5 * precision[i] * error * error
+            along += precision[i] * error * observed[i]
+        for i in range(size):
+            o, power, noise = observed[i], relative[t, i], correction[1, i]
+            by_log_power = 0.25 * (
+                precision[i] * (o - expected[t, i]) * o - along * o * o - jacobian * (1 - size * o * o)
+            )
+            by_noise = 1 / (power + abs(noise))
+            stretch = power * by_noise if noise >= 0 else 1 - noise * by_noise
+            volume *= o * stretch
+            gradient[0, i] += by_log_power
+            gradient[1, i] += by_noise * (by_log_power + jacobian * (1 if noise >= 0 else power / (power - 2 * noise)))
+            curvature[0, i] += precision[i] * o * o / 16
+            curvature[1, i] += precision[i] * o * o / 16 * by_noise * by_noise
+        total -= jacobian * np.log(volume)
+    total += 0.5 * prior * np.square(correction[1]).sum()
+    gradient[1] += prior * correction[1]
+    curvature[1] += prior
+    return total, gradient, curvature
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def descend(
+    correction: np.ndarray,
+    free: np.ndarray,
+    steps: int,
+    relative: np.ndarray,
+    level: np.ndarray,
+    expected: np.ndarray,
+    precision: np.ndarray,
+    jacobian: float,
+    prior: float,
+) -> np.ndarray:
+    """Gradient steps scaled by the curvature. A step that does not lower the cost is halved, never taken."""
+    value, gradient, curvature = cost(correction, relative, level, expected, precision, jacobian, prior)
+    length = 1.0
+    for _ in range(steps):
+        trial = correction - length * free.reshape(2, 1) * gradient / curvature
+        outcome = cost(trial, relative, level, expected, precision, jacobian, prior)
+        if outcome[0] < value:
+            correction, (value, gradient, curvature) = trial, outcome
+            length = min(1.0, 1.5 * length)
+        else:
+            length /= 2
+    return correction

@@ -1,0 +1,22 @@
+"""Grouping and sampling, the same on every run."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """At most `most` of the items, the same ones on every run, in their order."""
+    return [items[i] for i in np.sort(np.random.default_rng(0).permutation(len(items))[:most])]

@@ -1,0 +1,110 @@
+"""Stage 4: compensated features, and what was estimated, for each utterance and claim."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tdsv.compensation import Compensation, Take
+from tdsv.compensation.base import NoCompensation
+from tdsv.errors import Unscorable
+from tdsv.grouping import spread
+from tdsv.methods import Arrays, Method, Words
+from tdsv.recipe.alignment import Alignments
+from tdsv.recipe.arks import ArkProduct, ExperimentProduct
+from tdsv.recipe.experiment import TRAIN, Claimed
+from tdsv.recipe.features import Features
+from tdsv.recipe.fingerprints import loaded
+from tdsv.recipe.products import Job, Product
+from tdsv.verifiers.segmenter import Compensator
+
+_MOST_TRAINING_UTTERANCES = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Compensated(ArkProduct):
+    front_end: str
+    compensation: str
+    alignments: Alignments
+
+    stage = 4
+    main = "feats"
+
+    @property
+    def directory(self) -> Path:
+        name = f"{self.front_end}.{self.compensation}.{self.alignments.name}"
+        return self.experiment.directory / "compensated" / name / self.alignments.subset
+
+    @cached_property
+    def features(self) -> Features:
+        return Features(self.experiment, self.front_end, self.alignments.subset)
+
+    @cached_property
+    def fitting(self) -> "CompensationFitting":
+        return CompensationFitting(self.experiment, replace(self, alignments=replace(self.alignments, subset=TRAIN)))
+
+    @cached_property
+    def copies_nothing(self) -> bool:
+        return isinstance(self.experiment.config.compensations[self.compensation], NoCompensation)
+
+    def needs(self) -> Sequence[Product]:
+        return [self.fitting, self.features, self.alignments]
+
+    def items(self) -> dict[str, Any]:
+        return {} if self.copies_nothing else self.alignments.items()
+
+    @cached_property
+    def _method(self) -> Compensation:
+        return self.fitting.fitted()
+
+    def compute(self, item: Claimed) -> Arrays:
+        take = self._method.checked(self.uncompensated(*item))
+        return {"feats": take.features, **take.estimates}
+
+    def uncompensated(self, utterance: str, words: Words) -> Take:
+        features, alignment = self.features.read(utterance), self.alignments.alignment(utterance, words)
+        if len(features) != len(alignment.nodes):
+            raise Unscorable(f"{len(features)} frames of {self.front_end}, but {len(alignment.nodes)} aligned")
+        return Take(features, alignment)
+
+    def take(self, utterance: str, words: Words) -> Take:
+        if self.copies_nothing:
+            return self.uncompensated(utterance, words)
+        return Take(self.read(self.alignments.key(utterance, words)), self.alignments.alignment(utterance, words))
+
+
+@dataclass(frozen=True, eq=False)
+class CompensationFitting(ExperimentProduct):
+    """What a compensation learns from `train`, saved with the SI model so that it can be used alone."""
+
+    train: Compensated
+
+    stage = 4
+
+    @property
+    def directory(self) -> Path:
+        return self.train.directory.with_name("model")
+
+    def needs(self) -> Sequence[Product]:
+        return [self.train.features, self.train.alignments]
+
+    def methods(self) -> Sequence[Method]:
+        return [self.experiment.config.compensations[self.train.compensation]]
+
+    def make(self) -> Iterator[Sequence[Job]]:
+        yield [self.job("fit", self.fit)]
+
+    def fit(self) -> None:
+        def takes() -> Iterator[Take]:
+            for claimed in spread(self.experiment.claims(TRAIN), _MOST_TRAINING_UTTERANCES):
+                with suppress(Unscorable):
+                    yield self.train.uncompensated(*claimed)
+
+        compensation = Compensation.create(self.methods()[0].describe())
+        compensation.fit(takes())
+        Compensator(self.train.alignments.segmenter(), compensation).save(self.directory / "final.tdsv")
+
+    def fitted(self) -> Compensation:
+        return loaded(Compensator.load, self.directory / "final.tdsv").compensation

@@ -1,0 +1,201 @@
+"""The checked contents of conf/, with a user's --config laid over them."""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+)
+
+import tdsv
+from tdsv.audio.telephone import Phone
+from tdsv.compensation import Compensation
+from tdsv.errors import InputError, TdsvError
+from tdsv.features import FrontEnd
+from tdsv.hmm.training import Schedule
+from tdsv.methods import Method
+from tdsv.recipe.yaml_files import Layers, merged
+from tdsv.verifiers import Verifier
+from tdsv.verifiers.normalisation import Norm
+
+SUFFIXES = {"-adapt": "adapt", "-calibrated": "calibrated", "-loose": "loose"}
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w+-]*$")]  # names become directories
+
+
+def _method(kind: type[Method]) -> PlainValidator:
+    def validate(description: Any) -> Method:
+        if not isinstance(description, dict) or "type" not in description:
+            raise ValueError("needs a `type`, as in {type: NAME}")
+        settings = dict(description)
+        try:
+            return _adapter(kind.find(settings.pop("type"))).validate_python(settings)
+        except TdsvError as error:
+            raise ValueError(error) from None
+
+    return PlainValidator(validate)
+
+
+_adapter = cache(TypeAdapter)
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class SiModel(_Section):
+    front_end: Name
+    states_per_phone: int = Field(3, ge=2)
+    schedule: Schedule = Schedule()
+    realign_every: PositiveInt = 4
+    simulated: bool = False
+    model: Path | None = None
+
+
+class PartSpec(_Section):
+    front_end: Name
+    compensation: Name = "none"
+    verifier: Name
+    norm: Norm | None = None
+    top: int | None = Field(None, ge=2)
+    simulated: bool = False
+
+
+class SystemSpec(_Section):
+    si_model: Name = "none"
+    parts: dict[Name, PartSpec] = {}
+    loose: bool = False
+    adapt: bool = False
+    calibrated: bool = False
+    phrase_check: bool = True
+    model: Path | None = None
+
+
+class Training(_Section):
+    data: Path | None = None
+    other_texts: bool = False
+    recordings: PositiveInt
+    copies: PositiveInt
+    speeds: list[PositiveFloat] = Field(min_length=1)
+
+
+class Slurm(_Section):
+    partition: str | None
+    memory: str
+    minutes: PositiveInt
+    poll_seconds: PositiveFloat
+    sbatch_options: dict[str, Any]
+
+
+class Config(_Section):
+    plugins: list[Path] = []
+    front_ends: dict[Name, Annotated[FrontEnd, _method(FrontEnd)]]
+    compensations: dict[Name, Annotated[Compensation, _method(Compensation)]]
+    verifiers: dict[Name, Annotated[Verifier, _method(Verifier)]]
+    si_models: dict[Name, SiModel]
+    systems: dict[Name, SystemSpec]
+    default_systems: list[str]
+    training: Training
+    phones: dict[str, Phone]
+    corpora: dict[str, dict[str, Any]] = {}
+    slurm: Slurm
+
+    def system(self, name: str) -> SystemSpec:
+        """A system of conf/, with any suffixes."""
+        if name in self.systems:
+            return self.systems[name]
+        for suffix, setting in SUFFIXES.items():
+            if name.endswith(suffix):
+                return self.system(name.removesuffix(suffix)).model_copy(update={setting: True})
+        raise TdsvError(
+            f"no system is called '{name}': choose from {', '.join(self.systems)}, each also with {', '.join(SUFFIXES)}"
+        )
+
+
+def packaged_recipe() -> Path:
+    """The run.sh, steps/, local/ and conf/ that came with this package: inside a wheel, or beside a checkout."""
+    package = Path(tdsv.__file__).parent
+    return package / "template" if (package / "template").is_dir() else package.parent
+
+
+def recipe_home() -> Path:
+    """The recipe whose steps/ is running."""
+    return Path(os.environ.get("TDSV_RECIPE") or packaged_recipe())
+
+
+def load_config(extra: Path | None = None) -> Config:
+    layers = Layers([*sorted((recipe_home() / "conf").glob("*.yaml")), *([extra] if extra else [])])
+    settings = layers.settings
+    if isinstance(plugins := settings.get("plugins"), list):
+        settings["plugins"] = [Path(str(plugin)).resolve() for plugin in plugins]
+        load_plugins(settings["plugins"])
+    if isinstance(systems := settings.get("systems"), dict):
+        settings["systems"] = {name: _inherited(layers, (name,)) for name in systems}
+    try:
+        config = Config(**settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        unknown = first["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+        raise layers.error(
+            first["loc"], "no such setting" if unknown else first["msg"].removeprefix("Value error, ")
+        ) from None
+    _check_references(config, layers)
+    return config
+
+
+def _inherited(layers: Layers, chain: tuple[str, ...]) -> Any:
+    """A system's settings over those of the one that it is `like`; a part set to null is left out."""
+    systems = layers.settings["systems"]
+    own = systems[chain[-1]]
+    if not isinstance(own, dict) or "like" not in own:
+        return own
+    if (parent := str(own["like"])) not in systems or parent in chain:
+        raise layers.error(("systems", chain[-1], "like"), f"'{parent}' is not another system")
+    whole = merged(_inherited(layers, (*chain, parent)), {key: value for key, value in own.items() if key != "like"})
+    if isinstance(whole.get("parts"), dict):
+        whole["parts"] = {name: part for name, part in whole["parts"].items() if part is not None}
+    return whole
+
+
+def _check_references(config: Config, layers: Layers) -> None:
+    def check(location: tuple[str, ...], section: _Section, *fields: str) -> None:
+        for field in fields:
+            if (name := getattr(section, field)) not in (known := getattr(config, f"{field}s")):
+                raise layers.error((*location, field), f"'{name}' is not one of {field}s: {', '.join(known)}")
+
+    for name, model in config.si_models.items():
+        check(("si_models", name), model, "front_end")
+    for name, system in config.systems.items():
+        if system.model:
+            continue
+        check(("systems", name), system, "si_model")
+        if not system.parts:
+            raise layers.error(("systems", name), "needs `parts`, or a `model` that is already trained")
+        step = config.front_ends[config.si_models[system.si_model].front_end].step_ms
+        for label, part in system.parts.items():
+            check(location := ("systems", name, "parts", label), part, "front_end", "compensation", "verifier")
+            if config.front_ends[part.front_end].step_ms != step:
+                raise layers.error((*location, "front_end"), f"must step by {step} ms, as the system's SI model does")
+
+
+def load_plugins(paths: Sequence[Path]) -> None:
+    """Run each file, whose classes register themselves."""
+    for path in paths:
+        name = f"tdsv_plugin_{path.stem}"
+        spec = importlib.util.spec_from_file_location(name, path)
+        if not path.is_file() or spec is None or spec.loader is None:
+            raise InputError(path, "this plugin is not a Python file")
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])

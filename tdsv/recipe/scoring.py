@@ -1,0 +1,180 @@
+"""Stage 6: a score for every trial of the protocol."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdsv.corpus.protocol import Trial, read_protocol
+from tdsv.errors import FLOOR_SCORE, InputError, Unscorable
+from tdsv.evaluation.key import read_key
+from tdsv.files import write_lines
+from tdsv.recipe import adaptation
+from tdsv.recipe.arks import ExperimentProduct
+from tdsv.recipe.backend import Backend
+from tdsv.recipe.enrolment import Enrolment
+from tdsv.recipe.experiment import TEST, Claimed
+from tdsv.recipe.fingerprints import file_digest, loaded
+from tdsv.recipe.products import Job, Product, shards
+from tdsv.verifiers.storage import load, save
+from tdsv.verifiers.system import Voiceprint
+
+_PHRASES_A_JOB = 1000
+_TRIALS_A_JOB = 250_000
+
+
+class _Layout(NamedTuple):
+    """The protocol by phrase: each (trial, phrase) is an entry, and entries are sorted by phrase."""
+
+    models: list[str]
+    phrases: list[Claimed]
+    edges: np.ndarray  # phrase p has the entries edges[p] to edges[p + 1]
+    trial: np.ndarray  # [entries]
+    model: np.ndarray  # [entries]
+
+
+def _layout(protocol: Path) -> _Layout:
+    trials = loaded(read_protocol, protocol)
+    rows: dict[tuple[Any, Any], list[int]] = {}
+    for row, trial in enumerate(trials):
+        rows.setdefault((trial.utterances, trial.claims), []).append(row)
+    by_phrase: dict[Claimed, list[int]] = {}
+    for (utterances, claims), own in rows.items():
+        for phrase in zip(utterances, claims, strict=True):
+            by_phrase.setdefault(phrase, []).extend(own)
+    phrases = sorted(by_phrase, key=lambda phrase: phrase[::-1])
+    numbers = {model: number for number, model in enumerate(dict.fromkeys(trial.model for trial in trials))}
+    entries = np.concatenate([by_phrase[phrase] for phrase in phrases])
+    edges = np.cumsum([0] + [len(by_phrase[phrase]) for phrase in phrases])
+    return _Layout(list(numbers), phrases, edges, entries, np.array([numbers[t.model] for t in trials])[entries])
+
+
+@dataclass(frozen=True, eq=False)
+class Scores(ExperimentProduct):
+    """The phrases of one call make one decision by the mean of their scores; one that is unscorable makes it so."""
+
+    name: str
+
+    stage = 6
+
+    @property
+    def directory(self) -> Path:
+        return self.experiment.directory / "scoring" / self.name
+
+    @property
+    def path(self) -> Path:
+        return self.experiment.directory / "scores" / f"{self.name}.txt"
+
+    def exports(self) -> Sequence[Path]:
+        return [self.path, self.path.with_suffix(".unscorable")]
+
+    @cached_property
+    def adapts(self) -> bool:
+        return self.experiment.config.system(self.name).adapt
+
+    @cached_property
+    def backend(self) -> Backend:
+        shared = self.name not in self.experiment.config.systems
+        return Backend(self.experiment, self.name.removesuffix("-adapt") if shared else self.name)
+
+    @cached_property
+    def enrolment(self) -> Enrolment:
+        return Enrolment(self.experiment, self.backend)
+
+    def needs(self) -> Sequence[Product]:
+        return [self.enrolment, *self.backend.sources(TEST)]
+
+    def inputs(self) -> Any:
+        labels = file_digest(self.experiment.data / "key.tsv") if self.adapts else None
+        return [self.experiment.audio_digest(TEST), self.experiment.labels_digest(TEST), labels]
+
+    def make(self) -> Iterator[Sequence[Job]]:
+        trials, layout = self.experiment.trials(), loaded(_layout, self.experiment.data / "protocol.tsv")
+        versions, updates = self._adaptation(trials)
+        version_count = len(adaptation.ADAPTING_TESTS) + 1
+        size = max(min(_PHRASES_A_JOB, _TRIALS_A_JOB * len(layout.phrases) // len(layout.trial)), 1)
+        jobs = []
+        for number, piece in enumerate(shards(range(len(layout.phrases)), size), 1):
+            edges = layout.edges[piece[0] : piece[-1] + 2]
+            entries = slice(edges[0], edges[-1])
+            wanted, rows = np.unique(
+                layout.model[entries] * version_count + versions[layout.trial[entries]], return_inverse=True
+            )
+            names = [(layout.models[code // version_count], code % version_count) for code in wanted.tolist()]
+            models = [(model, updates.get(model, [])[:version]) for model, version in names]
+            phrases = list(zip([layout.phrases[p] for p in piece], np.split(rows, edges[1:-1] - edges[0]), strict=True))
+            jobs.append(self.job(str(number), self.score, number, models, phrases))
+        yield jobs
+        results = [load(self.work / f"{number}.scores") for number in range(1, len(jobs) + 1)]
+        values = np.concatenate([arrays["scores"] for arrays, _ in results])
+        why = [reason for _, description in results for reason in description["reasons"]]
+        reasons = dict(zip(layout.trial[np.isnan(values)].tolist(), why, strict=True))
+        scores = np.nan_to_num(np.bincount(layout.trial, values) / np.bincount(layout.trial), nan=FLOOR_SCORE).tolist()
+        write_lines(
+            self.path.with_suffix(".unscorable"),
+            (f"{trials[r].model} {trials[r].test} {reasons[r]}" for r in sorted(reasons)),
+        )
+        write_lines(self.path, (f"{t.model} {t.test} {score:.6f}" for t, score in zip(trials, scores, strict=True)))
+
+    def _adaptation(self, trials: Sequence[Trial]) -> tuple[np.ndarray, dict[str, list[Trial]]]:
+        if not self.adapts:
+            return np.zeros(len(trials), int), {}
+        return loaded(_adaptation_plans, self.experiment.data / "key.tsv")
+
+    def _voiceprints(self, models: Sequence[tuple[str, list[Trial]]]) -> Iterator[Voiceprint | str]:
+        """Each version of a model, or why there is none. Versions of one model come in order."""
+        system, last, applied = self.backend.system(), None, 0
+        for model, updates in models:
+            try:
+                if model != last:
+                    voiceprint, last, applied = self.enrolment.voiceprint(model), model, 0
+            except Unscorable as reason:
+                yield str(reason)
+                continue
+            for update in updates[applied:]:
+                for phrase in zip(update.utterances, update.claims, strict=True):
+                    with suppress(Unscorable):
+                        voiceprint = system.adapt(voiceprint, system.prepare(self.backend.hear(TEST, *phrase)))
+            applied = len(updates)
+            yield voiceprint
+
+    def score(
+        self, number: int, models: Sequence[tuple[str, list[Trial]]], phrases: Sequence[tuple[Claimed, np.ndarray]]
+    ) -> None:
+        system, found = self.backend.system(), list(self._voiceprints(models))
+        enrolled = np.array([isinstance(voiceprint, Voiceprint) for voiceprint in found])
+        panel = (
+            system.panel([voiceprint for voiceprint in found if isinstance(voiceprint, Voiceprint)])
+            if enrolled.any()
+            else None
+        )
+        place = np.cumsum(enrolled) - 1
+        results, reasons = [], []
+        for phrase, rows in phrases:
+            scores, cause = (
+                np.full(len(rows), np.nan),
+                "the model does not cover the claim, or the test is too short for it",
+            )
+            try:
+                if (usable := enrolled[rows]).any():
+                    scores[usable] = system.score(
+                        panel, place[rows[usable]], system.prepare(self.backend.hear(TEST, *phrase))
+                    )
+            except Unscorable as reason:
+                cause = str(reason)
+                print(f"{phrase[0]}: {cause}")
+            scores[np.isinf(scores)] = np.nan
+            reasons += [cause if enrolled[row] else found[row] for row in rows[np.isnan(scores)]]
+            results.append(scores)
+        save(self.work / f"{number}.scores", {"scores": np.concatenate(results)}, reasons=reasons)
+
+
+def _adaptation_plans(key_path: Path) -> tuple[np.ndarray, dict[str, list[Trial]]]:
+    key, trials = read_key(key_path), loaded(read_protocol, key_path.with_name("protocol.tsv"))
+    if list(zip(key.models, key.tests, strict=True)) != [(trial.model, trial.test) for trial in trials]:
+        raise InputError(key_path, "does not list the trials of protocol.tsv in the same order; run stage 0 again")
+    return adaptation.plan(trials, key.is_target)

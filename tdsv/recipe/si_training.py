@@ -1,0 +1,120 @@
+"""Stage 2: speaker-independent phone HMMs from a flat start. Jobs accumulate, and the models are updated between rounds."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdsv.errors import TdsvError, Unscorable
+from tdsv.files import write_lines
+from tdsv.hmm.phones import Grammar, PhoneModels
+from tdsv.hmm.training import Labelled, Statistics, accumulate, mean_log_likelihood, next_models
+from tdsv.recipe.arks import ExperimentProduct
+from tdsv.recipe.config import SiModel
+from tdsv.recipe.experiment import SIMULATED, TRAIN, Claimed
+from tdsv.recipe.features import Features
+from tdsv.recipe.fingerprints import file_digest, loaded
+from tdsv.recipe.products import Job, Product, shards
+from tdsv.recipe.simulation import origin
+from tdsv.verifiers.segmenter import Segmenter
+from tdsv.verifiers.storage import load, save
+
+_SIMULATED_COPIES = 1  # more add time and no accuracy
+
+
+@dataclass(frozen=True, eq=False)
+class SiTraining(ExperimentProduct):
+    name: str
+
+    stage = 2
+
+    @property
+    def directory(self) -> Path:
+        return self.experiment.directory / "si" / self.name
+
+    @property
+    def spec(self) -> SiModel:
+        return self.experiment.config.si_models[self.name]
+
+    @cached_property
+    def features(self) -> dict[str, Features]:
+        subsets = [] if self.spec.model else [TRAIN, SIMULATED] if self.spec.simulated else [TRAIN]
+        return {subset: Features(self.experiment, self.spec.front_end, subset) for subset in subsets}
+
+    def needs(self) -> Sequence[Product]:
+        return list(self.features.values())
+
+    def inputs(self) -> Any:
+        source = file_digest(self.spec.model) if self.spec.model else self.experiment.labels_digest(TRAIN)
+        return [self.spec.model_dump(), source, self.experiment.config.front_ends[self.spec.front_end].describe()]
+
+    def segmenter(self) -> Segmenter:
+        return loaded(Segmenter.load, self.directory / "final.tdsv")
+
+    def make(self) -> Iterator[Sequence[Job]]:
+        front_end = self.experiment.config.front_ends[self.spec.front_end]
+        if self.spec.model:
+            borrowed = Segmenter.load(self.spec.model)
+            if borrowed.front_end.describe() != front_end.describe():
+                raise TdsvError(f"{self.spec.model} was trained on other features than '{self.spec.front_end}'")
+            borrowed.save(self.directory / "final.tdsv")
+            return
+        pieces = [(subset, piece) for subset in self.features for piece in shards(self._claims(subset), 1000)]
+        phones = sorted({phone for ways in self.experiment.lexicon.values() for way in ways for phone in way})
+        models = PhoneModels.flat(phones, self.spec.states_per_phone, self._dimensions())
+        progress = ["pass\tgaussians\tlog_likelihood"]
+        for index in range(len(self.spec.schedule.sizes())):
+            yield [
+                self.job(f"{index + 1}.{n}", self.accumulate, models, index, n, *piece)
+                for n, piece in enumerate(pieces, 1)
+            ]
+            parts = (Statistics(**load(self.work / f"{index}.{n}.statistics")[0]) for n in range(1, len(pieces) + 1))
+            statistics = reduce(add, parts)
+            updated = next_models(models, statistics, self.spec.schedule, index)
+            progress.append(f"{index + 1}\t{len(statistics.counts)}\t{mean_log_likelihood(models, statistics):.4f}")
+            models = updated
+        write_lines(self.directory / "passes.tsv", progress)
+        Segmenter(front_end, models, self.experiment.lexicon).save(self.directory / "final.tdsv")
+
+    def _claims(self, subset: str) -> list[Claimed]:
+        claims = self.experiment.claims(subset)
+        return [c for c in claims if subset == TRAIN or origin(self.experiment, c[0])[1] < _SIMULATED_COPIES]
+
+    def _dimensions(self) -> int:
+        features = self.features[TRAIN]
+        for utterance, _ in self.experiment.claims(TRAIN):
+            with suppress(Unscorable):
+                return features.front_end.observe(features.read(utterance)).shape[1]
+        raise TdsvError(f"no training utterance can be used; see {features.directory / 'unscorable'}")
+
+    def _realigns(self, index: int) -> bool:
+        return index < self.spec.schedule.first_passes or (index + 1) % self.spec.realign_every == 0
+
+    def accumulate(self, models: PhoneModels, index: int, number: int, subset: str, claims: Sequence[Claimed]) -> None:
+        features, lexicon = self.features[subset], self.experiment.lexicon
+        aligned_in = max(earlier for earlier in range(index + 1) if self._realigns(earlier))
+        path = self.work / f"{aligned_in}.{number}.states"
+        states = {} if aligned_in == index else load(path)[0]
+
+        def labelled() -> Iterator[Labelled]:
+            for utterance, words in claims:
+                try:
+                    observations = features.front_end.observe(features.read(utterance))
+                    if aligned_in == index:
+                        decoder = models.decoder(Grammar.of(words, lexicon))
+                        alignment = decoder.align(observations) if index else decoder.align_evenly(len(observations))
+                        states[utterance] = alignment.states.astype(np.int16)
+                except Unscorable as reason:
+                    print(f"left out {utterance}: {reason}")
+                if utterance in states:
+                    yield observations, states[utterance]
+
+        statistics = accumulate(models.mixtures, labelled())
+        if aligned_in == index:
+            save(path, states)
+        save(self.work / f"{index}.{number}.statistics", vars(statistics))

@@ -1,0 +1,80 @@
+"""What every verifier offers, and the labelled utterances that it learns from."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from tdsv.compensation import Take
+from tdsv.errors import TdsvError
+from tdsv.methods import Arrays, Method, Words
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Example(Generic[T]):
+    """A training utterance. Its data is loaded when asked for, so no corpus need fit in memory."""
+
+    person: str
+    recording: str  # simulated copies share their original's
+    words: Words
+    load: Callable[[], T]
+    call: str | None = None  # each simulated copy is a call of its own
+    gender: str | None = None
+    simulated: bool = False
+    speed: float = 1.0
+
+    @property
+    def voice(self) -> tuple[str, float]:
+        """Played at another speed, a person sounds like someone else."""
+        return self.person, self.speed
+
+    def viewed(self, view: Callable[[T], Any]) -> "Example[Any]":
+        return replace(self, load=lambda: view(self.load()))
+
+
+class Verifier(Method):
+    """A probe holds the work that depends only on an utterance; a model is enrolled from probes.
+
+    A panel holds the work that depends only on some models, so that a trial repeats neither.
+    """
+
+    def fit(self, training: Sequence[Example[Take]]) -> None:
+        """Learn from other speakers, into `state`."""
+
+    def prepare(self, take: Take) -> Arrays:
+        raise NotImplementedError
+
+    def enrol(self, probes: Sequence[Arrays]) -> Arrays:
+        raise NotImplementedError
+
+    def adapt(self, model: Arrays, probe: Arrays) -> Arrays:
+        raise TdsvError(f"the {self.name} verifier cannot adapt")
+
+    def panel(self, models: Sequence[Arrays]) -> Any:
+        return models
+
+    def score(self, panel: Any, rows: np.ndarray, probe: Arrays) -> np.ndarray:
+        """The scores of the panel's `rows`: higher is more alike, and NaN where a model cannot judge the probe."""
+        raise NotImplementedError
+
+
+class PerClaim(Generic[T]):
+    """A panel for verifiers that shape each model to the claim: done when first needed, kept while the claim lasts."""
+
+    def __init__(self, models: Sequence[Arrays]) -> None:
+        self._models = models
+        self._claim: Hashable = None
+        self._shaped: dict[int, T] = {}
+
+    def get(self, rows: np.ndarray, claim: Hashable, shape: Callable[[list[Arrays]], Iterable[T]]) -> list[T]:
+        if claim != self._claim:
+            self._claim, self._shaped = claim, {}
+        wanted = rows.tolist()
+        missing = [row for row in wanted if row not in self._shaped]
+        for first in range(0, len(missing), 256):
+            batch = missing[first : first + 256]
+            self._shaped.update(zip(batch, shape([self._models[row] for row in batch]), strict=True))
+        return [self._shaped[row] for row in wanted]

@@ -1,0 +1,69 @@
+"""A cohort of training speakers, against which any verifier's scores are normalised."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from tdsv.compensation import Take
+from tdsv.errors import Unscorable
+from tdsv.grouping import grouped, spread
+from tdsv.methods import Arrays, Words, from_strings, nest_list, to_strings, unnest_list
+from tdsv.verifiers.base import Example, Verifier
+from tdsv.verifiers.normalisation import cohort_moments
+
+_MOST_SPEAKERS = 100
+_MOST_PROBES = 1500
+_MOST_PROBES_A_MODEL_MEETS = 200
+
+
+class Cohort:
+    """For a phrase that half of its speakers said, the cohort is those takes; for any other, all that they said."""
+
+    def __init__(self, verifier: Verifier, arrays: Arrays, top: int | None) -> None:
+        self.arrays, self._verifier, self._top = arrays, verifier, top
+        self._members = list(zip(arrays["speakers"], to_strings(arrays["texts"]), unnest_list(arrays), strict=True))
+        said_by = Counter(text for _, text in {(speaker, text) for speaker, text, _ in self._members})
+        self._phrases = {text for text, count in said_by.items() if count >= len(set(arrays["speakers"])) / 2}
+        self._groups: dict[str | None, tuple[Any, np.ndarray, list[Arrays]]] = {}
+
+    @classmethod
+    def gather(cls, verifier: Verifier, training: Sequence[Example[Take]], top: int | None) -> "Cohort":
+        real = [example for example in training if not example.simulated]
+        popularity = Counter(example.words for example in real)
+        people = spread(list(grouped(real, lambda example: example.person).values()), _MOST_SPEAKERS)
+        members = []
+        for speaker, examples in enumerate(people):
+            takes = grouped(examples, lambda example: example.words).values()
+            ranked = [(rank, -popularity[e.words], e) for same in takes for rank, e in enumerate(same)]
+            for *_, example in sorted(ranked, key=lambda entry: entry[:2])[: _MOST_PROBES // len(people)]:
+                with suppress(Unscorable):
+                    members.append((speaker, " ".join(example.words), verifier.prepare(example.load())))
+        speakers, texts, probes = zip(*members, strict=True)
+        return cls(verifier, {"speakers": np.array(speakers), "texts": from_strings(texts), **nest_list(probes)}, top)
+
+    def _group(self, words: Words) -> tuple[Any, np.ndarray, list[Arrays]]:
+        phrase = text if (text := " ".join(words)) in self._phrases else None
+        if phrase not in self._groups:
+            members = [member for member in self._members if phrase in (None, member[1])]
+            by_speaker = grouped(members, lambda member: member[0]).values()
+            models = [self._verifier.enrol([probe for *_, probe in own]) for own in by_speaker]
+            probes = spread([probe for *_, probe in members], _MOST_PROBES_A_MODEL_MEETS)
+            self._groups[phrase] = self._verifier.panel(models), np.arange(len(models)), probes
+        return self._groups[phrase]
+
+    def model_side(self, model: Arrays, words: Words) -> np.ndarray:
+        panel, row = self._verifier.panel([model]), np.zeros(1, int)
+        return self._moments(np.concatenate([self._verifier.score(panel, row, p) for p in self._group(words)[2]]))
+
+    def test_side(self, probe: Arrays, words: Words) -> np.ndarray:
+        panel, rows, _ = self._group(words)
+        return self._moments(self._verifier.score(panel, rows, probe))
+
+    def _moments(self, scores: np.ndarray) -> np.ndarray:
+        scores = scores[np.isfinite(scores)]
+        if len(scores) < 2:
+            raise Unscorable("too few cohort speakers to normalise the score")
+        return cohort_moments(scores, self._top)

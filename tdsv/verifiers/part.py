@@ -1,0 +1,78 @@
+"""One front end, compensation and verifier in a row, with the normalisation of its scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tdsv.compensation import Compensation, Take
+from tdsv.features import FrontEnd
+from tdsv.methods import Arrays, Words, nest, unnest
+from tdsv.verifiers.base import Example, Verifier
+from tdsv.verifiers.cohort import Cohort
+from tdsv.verifiers.normalisation import Norm, normalise
+
+_MODEL_SIDE = "cohort_moments"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    front_end: FrontEnd
+    compensation: Compensation
+    verifier: Verifier
+    norm: Norm | None = None
+    top: int | None = None
+    simulated: bool = False  # whether the verifier also learns from the simulated copies
+    cohort: Cohort | None = None
+
+    def fitted(self, training: Sequence[Example[Take]]) -> "Part":
+        verifier = Verifier.create(self.verifier.describe())
+        verifier.fit([example for example in training if self.simulated or not example.simulated])
+        return replace(
+            self, verifier=verifier, cohort=Cohort.gather(verifier, training, self.top) if self.norm else None
+        )
+
+    def enrol(self, probes: Sequence[Arrays], words: Words) -> Arrays:
+        return self._with_moments(self.verifier.enrol(probes), words)
+
+    def adapt(self, model: Arrays, probe: Arrays, words: Words) -> Arrays:
+        return self._with_moments(self.verifier.adapt(model, probe), words)
+
+    def _with_moments(self, model: Arrays, words: Words) -> Arrays:
+        return {**model, _MODEL_SIDE: self.cohort.model_side(model, words)} if self.cohort else model
+
+    def panel(self, models: Sequence[Arrays]) -> tuple[Any, np.ndarray]:
+        return self.verifier.panel(models), np.array([model[_MODEL_SIDE] for model in models if self.cohort])
+
+    def score(self, panel: tuple[Any, np.ndarray], rows: np.ndarray, probe: Arrays, words: Words) -> np.ndarray:
+        scores = self.verifier.score(panel[0], rows, probe)
+        if not self.cohort:
+            return scores
+        model_side = [panel[1][rows]] if self.norm != "t" else []
+        test_side = [self.cohort.test_side(probe, words)] if self.norm != "z" else []
+        return normalise(scores, *model_side, *test_side)
+
+    def describe(self) -> dict[str, Any]:
+        methods = {name: getattr(self, name).describe() for name in ("front_end", "compensation", "verifier")}
+        return {**methods, "norm": self.norm, "top": self.top, "simulated": self.simulated}
+
+    def to_arrays(self) -> Arrays:
+        cohort = nest("cohort", self.cohort.arrays) if self.cohort else {}
+        return nest("compensation", self.compensation.state) | nest("verifier", self.verifier.state) | cohort
+
+    @classmethod
+    def restore(cls, description: dict[str, Any], arrays: Arrays) -> "Part":
+        compensation = Compensation.create(description["compensation"], unnest("compensation", arrays))
+        verifier = Verifier.create(description["verifier"], unnest("verifier", arrays))
+        norm, top = description["norm"], description["top"]
+        cohort = Cohort(verifier, unnest("cohort", arrays), top) if norm else None
+        return cls(
+            FrontEnd.create(description["front_end"]),
+            compensation,
+            verifier,
+            norm,
+            top,
+            description["simulated"],
+            cohort,
+        )
