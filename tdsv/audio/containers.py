@@ -65,7 +65,7 @@ def open_sound(source: Path | bytes, max_seconds: float) -> Sound:
             return os.pread(stream.fileno(), count, offset)
 
     if head[:4] == b"RIFF":
-        return _wav(fetch, size) or _libsndfile(source)
+        return _wav(source, fetch, size)
     if not size:
         raise TdsvError("is empty")
     if head[:7] == b"NIST_1A":
@@ -80,7 +80,7 @@ def open_sound(source: Path | bytes, max_seconds: float) -> Sound:
     return _ffmpeg(source, head, size, max_seconds)
 
 
-def _wav(fetch: Callable[[int, int], bytes], size: int) -> Sound | None:
+def _wav(source: Path | bytes, fetch: Callable[[int, int], bytes], size: int) -> Sound:
     """Check a WAV file's length, which libsndfile does not, and open it here if it is 16-bit PCM."""
     offset, form = 12, b""
     while True:
@@ -95,13 +95,15 @@ def _wav(fetch: Callable[[int, int], bytes], size: int) -> Sound | None:
         offset += length + length % 2
     if len(form) < 16:
         raise TdsvError("is a WAV file with no format chunk")
-    if length == 0 or length >= _UNKNOWN_LENGTH:
+    if undeclared := length == 0 or length >= _UNKNOWN_LENGTH:
         length = size - offset
     if offset + length > size:
         raise TdsvError(_TRUNCATED)
     coding, channels, rate, _, _, bits = struct.unpack("<HHIIHH", form)
     if (coding, bits) != (1, 16) or not channels:
-        return None
+        if undeclared and length < _UNKNOWN_LENGTH:
+            source = fetch(0, offset - 4) + struct.pack("<I", length) + fetch(offset, length)
+        return _libsndfile(source)
     width = 2 * channels
 
     def read(first: int, last: int) -> np.ndarray:

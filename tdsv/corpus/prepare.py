@@ -44,9 +44,8 @@ def _describe(script: Path, request: Request) -> tuple[Corpus, list[Path]]:
         corpus = prepare(request) if prepare else None
     finally:
         sys.path.remove(str(script.parent))
-        beside = {name: script.with_name(f"{name}.py") for name in sys.modules.keys() - before if "." not in name}
-        beside = {name: path for name, path in beside.items() if path.exists()}
-        for name in beside:  # another recipe's script may have its own modules of these names
+        beside = {path.stem: path for path in script.parent.glob("*.py") if path.stem in sys.modules}
+        for name in beside.keys() - before:  # another recipe's script may have its own modules of these names
             del sys.modules[name]
     if not isinstance(corpus, Corpus):
         raise InputError(script, "must define prepare(request), which returns a tdsv.corpus.prepare.Corpus")

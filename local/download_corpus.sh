@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Fetch a public corpus ahead of stage 0, as for a cluster whose nodes are offline; see --help.
+here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+# shellcheck source=steps/env.sh
+source "$here/../steps/env.sh"
+exec "$python" "$here/download_corpus.py" "$@"
