@@ -1,8 +1,10 @@
+import gc
 import io
 import struct
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import av
 import numpy as np
@@ -93,7 +95,7 @@ def test_shorten_is_lossless_and_its_truncation_is_seen(tmp_path):
 def test_real_pcm_shorten_under_a_wav_name(tmp_path, name):
     (path := tmp_path / "a.wav").write_bytes((shared("sphere") / f"123_{name}_shn.sph").read_bytes())
     sound = open_sound(path, 10)
-    samples = sound.read(0, sound.frames)
+    samples = sound.read(0, sound.frames) / 32768
     assert samples.shape == (37120, int(name[0]))
     alaw = soundfile.read(shared("sphere") / "123_2alaw.sph")[0]
     assert np.abs(samples - alaw[:, : samples.shape[1]]).max() < 0.003
@@ -193,3 +195,16 @@ def test_the_read_side_imports_nothing_heavy():
     code = f"import sys, {modules}; tdsv.lexicon.complete({{}}, ['nine']); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"av", "soxr", "soundfile", "lhotse", "torch", "pocketsphinx", "kaldiio", "pydantic"}
+
+
+def test_decoding_leaves_no_threads_for_a_forked_worker_to_wait_on(tmp_path):
+    if not (threads := Path("/proc/self/task")).exists():
+        pytest.skip("needs Linux's list of threads")
+    (path := tmp_path / "a.sph").write_bytes(shorten_sphere((tone() * 32768).astype(np.int16)))
+    gc.disable()
+    try:
+        before = set(threads.iterdir())
+        read_audio(path)
+        assert set(threads.iterdir()) <= before
+    finally:
+        gc.enable()

@@ -179,11 +179,12 @@ def _decode_whole(
             # An MP3 file with no length tag has only an estimate of its duration, as has raw AAC.
             exact = has_mp3_length if container.format.name == "mp3" else container.format.name != "aac"
             declared = float(audio.duration * audio.time_base) if exact and audio.duration and audio.time_base else 0
-            planar = av.AudioResampler("fltp")
-            for coded in container.decode(audio):
-                for frame in planar.resample(coded):
-                    blocks.append(frame.to_ndarray().T)
-                    frames, rate = frames + frame.samples, frame.sample_rate
+            # No threads, and so no AudioResampler: a forked worker that collected either would wait for ever.
+            audio.codec_context.thread_count = 1
+            for frame in container.decode(audio):
+                block = frame.to_ndarray()
+                blocks.append(block.T if frame.format.is_planar else block.reshape(frame.samples, -1))
+                frames, rate = frames + frame.samples, frame.sample_rate
                 if frames > max_seconds * rate:
                     raise too_long(max_seconds)
     except (av.FFmpegError, IndexError, ValueError, OSError):
