@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
-from tdsv.corpus.pairing import calls_of_several, cnorm_protocol, default_models, default_trials, group
+from tdsv.corpus.pairing import calls_of_several, cnorm_protocol, default_models, default_trials
 from tdsv.corpus.prepare import Corpus, Pairing, Request
 from tdsv.corpus.table import Row, find_table, read_recordings
 from tdsv.corpus.user_lists import OwnOptions, own_corpus
 from tdsv.errors import InputError
+from tdsv.grouping import grouped
 
 COLUMNS = ("file", "speaker", "phone", "call", "role", "prompt")
 
@@ -21,7 +22,7 @@ def prepare(request: Request) -> Corpus:
     options, root = request.parse(CnormOptions), request.root(f"a table with the columns {', '.join(COLUMNS)}")
     table = find_table(root, options.table) or root / "recordings.csv"
     rows, genders = read_recordings(table, COLUMNS, options.audio_channel)
-    roles = group(rows, lambda row: row.role)
+    roles = grouped(rows, lambda row: row.role)
     calls: dict[str | None, Row] = {}
     for row in rows:
         first = calls.setdefault(row.utterance.call, row)

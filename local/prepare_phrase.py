@@ -7,13 +7,14 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from tdsv.corpus.datadir import read_genders
 from tdsv.corpus.lists import natural
-from tdsv.corpus.pairing import default_models, default_trials, group
+from tdsv.corpus.pairing import default_models, default_trials
 from tdsv.corpus.prepare import Corpus, Request, Utterance
 from tdsv.corpus.sources import File
 from tdsv.corpus.table import find_table, one_word, read_recordings
 from tdsv.corpus.user_lists import OwnOptions, own_corpus
 from tdsv.errors import InputError, TdsvError
 from tdsv.files import read_text
+from tdsv.grouping import grouped
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".mp3", ".m4a", ".ogg", ".sph", ".ulaw", ".ul"}
 
@@ -37,7 +38,7 @@ def prepare(request: Request) -> Corpus:
     phrase = options.phrase or (read_text(lists[0]).strip() if lists[0].exists() else "")
     if not phrase and not all(each.text for _, each in found):
         raise TdsvError(f"the pass-phrase is not known: put it in {lists[0]}, or in the table's prompt column")
-    roles = group(found, lambda pair: pair[0])
+    roles = grouped(found, lambda pair: pair[0])
     parts = {role: [replace(each, text=each.text or phrase) for _, each in own] for role, own in roles.items()}
     # Those with no role pass through `test`, which puts them in time order and normalises their text.
     free = {each.id for each in parts.get("", [])}
@@ -71,10 +72,10 @@ def assign_roles(corpus: Corpus, free: list[Utterance], options: PhraseOptions) 
     corpus.train += [each for each in free if each.speaker in training]
     enrolled, count = {(each.speaker, each.text) for each in corpus.enroll}, options.enroll_takes
     too_few = 0
-    for (speaker, text), takes in group(free, lambda each: (each.speaker, each.text)).items():
+    for (speaker, text), takes in grouped(free, lambda each: (each.speaker, each.text)).items():
         if speaker not in training and (speaker, text) not in enrolled:
             # From one call, as in the paper, if one has enough takes.
-            takes = next((own for own in group(takes, lambda each: each.call).values() if len(own) >= count), takes)
+            takes = next((own for own in grouped(takes, lambda each: each.call).values() if len(own) >= count), takes)
             corpus.enroll += takes[:count] if len(takes) >= count else []
             too_few += len(takes) < count
     if not corpus.enroll:

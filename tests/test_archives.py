@@ -54,6 +54,11 @@ def test_text_compressed_and_double_matrices(tmp_path, style):
         assert_holds(Archive(tmp_path / name), MATRICES, 0.04 if "compression_method" in style else 1e-6)
 
 
+def test_an_empty_compressed_matrix_as_kaldi_writes_it(tmp_path):
+    (tmp_path / "a.ark").write_bytes(b"none \0BCM " + bytes(20) + b"next 7\n")
+    assert_holds(Archive(tmp_path / "a.ark"), {"none": np.zeros((0, 0), np.float32), "next": np.int32([7])})
+
+
 def test_text_vectors_and_alignments(tmp_path):
     (tmp_path / "a.txt").write_bytes(b"v  [ 0 1.5 ]\r\nali 4 4 7 \r\nnone \nm  [\n 1 2 \n 3 4 ]")
     expected = {"v": np.float32([0, 1.5]), "ali": np.int32([4, 4, 7]), "none": np.int32([])}

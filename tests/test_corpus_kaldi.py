@@ -148,6 +148,7 @@ def test_many_bad_recordings_stop_the_stage_and_a_channel_can_be_chosen(corpus):
         ("test/utt2spk", ["x a"], "utt2spk:10: 'x' has no line in .*text"),
         ("test/utt2spk", ["x first last"], "utt2spk:10: expected two fields"),
         ("test/wav.scp", ["x x.wav"], "wav.scp:10: 'x' has no line in .*utt2spk"),
+        ("test/segments", [], "utt2spk:1: 'a-test1' has no line in .*segments"),
         ("test/spk2gender", ["a 1"], "spk2gender:1: the gender is '1'"),
         ("enroll/model2utt", ["a a-enroll1", "b nothing"], "model2utt:2: 'nothing' is not"),
         ("enroll/model2utt", ["a a-enroll1 b-enroll1"], "model2utt:1: .*more than one speaker"),

@@ -11,6 +11,7 @@ import pytest
 import soundfile
 from corpus_helpers import RECIPE, Prepared, noise_file, write
 
+from tdsv.corpus.table import read_recordings
 from tdsv.errors import InputError, TdsvError
 
 
@@ -90,6 +91,11 @@ def test_faults_in_a_table_name_the_line(tmp_path, row, message):
         Prepared("cnorm", tmp_path / "in", tmp_path / "out")
 
 
+def test_composed_and_decomposed_accents_are_one_name(tmp_path):
+    path = write(tmp_path / "a.csv", "file,speaker", "a.wav,caf\u00e9 1", "b.wav,cafe\u0301 1")
+    assert {row.utterance.speaker for row in read_recordings(path, ("file", "speaker"), None)[0]} == {"café_1"}
+
+
 def test_a_missing_column_is_named(tmp_path):
     write(tmp_path / "in/a.tsv", "Title", "file\tspeaker\tcall\trole\tprompt")
     with pytest.raises(InputError, match=r"a.tsv:2: the header has no column phone"):
@@ -166,9 +172,11 @@ def test_lhotse_cuts_of_one_side_of_a_call(tmp_path):
     data = Prepared("lhotse", tmp_path, tmp_path / "out")
     assert np.array_equal(data.parts["test"]["a-test"].load() * 32768, sides[20000:28000, 1])
     manifest = tmp_path / "cuts_test.jsonl"
-    manifest.write_text(manifest.read_text().replace('"speaker"', '"talker"'))
-    with pytest.raises(InputError, match=r"cuts_test.jsonl:1: this entry has no 'speaker'"):
-        Prepared("lhotse", tmp_path, tmp_path / "again")
+    entry = manifest.read_text()
+    for old, new, cause in (('"speaker"', '"talker"', "has no 'speaker'"), ('"Yes."', "null", "text is null")):
+        manifest.write_text(entry.replace(old, new))
+        with pytest.raises(InputError, match=f"cuts_test.jsonl:1: .*{cause}"):
+            Prepared("lhotse", tmp_path, tmp_path / "again")
 
 
 def test_the_documented_example_adds_a_corpus(tmp_path):

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import runpy
 import shutil
 import subprocess
@@ -175,6 +176,32 @@ def test_the_download_script_prints_the_corpus_directory(fsdd_repository, tmp_pa
     command = [RECIPE / "local/download_corpus.sh", "--config", config, "fsdd", tmp_path / "here"]
     printed = subprocess.check_output(command, text=True).strip()
     assert len(list((tmp_path / printed / "recordings").iterdir())) == 120
+
+
+def test_wuw_is_downloaded_and_trains_only_on_clear_sentences(tmp_path):
+    home, rng, entries = tmp_path / "wuw", np.random.default_rng(0), []
+    said = [
+        "my name",
+        "Operator",
+        "ThinkEngine",
+        "[click] Onword",
+        "Wildfire",
+        "Voyager",
+        "{breath} Call the Operator.",
+    ]
+    said += ["(( )) ThinkEngine", "Offword or Onword", "a wild- Wildfire", "I like ^Voyager"]
+    for call, (number, transcript) in itertools.product("012", enumerate(said)):
+        path = write(home / f"calls/{call}_{number}.ulaw")
+        path.write_bytes(rng.bytes(4000))
+        entry = {"sessionNumber": call, "utteranceNumber": f"{number:03}", "transcription": transcript}
+        entry |= {"filePath": f"calls/{path.name}", "checksum": path.stem, "phonetype": f"phone{call}"}
+        entries.append(entry | {"startTime": 0.1, "endTime": 0.4})
+    write(home / "data.json", json.dumps({"entries": entries}))
+    call2spk = write(tmp_path / "call2spk", "0 f1 background", "1 m1 dev", "2 m1 dev")
+    data = Prepared("wuw", None, tmp_path / "out", url=home.as_uri(), commit=commit_all(home), call2spk=call2spk)
+    sentences = [each.text for name, each in data.parts["train"].items() if "-p" not in name]
+    assert sentences == ["call the operator", "i like voyager"]
+    assert len(data.rows(type="target", phones="different")) == 10
 
 
 def test_an4_gives_only_a_training_set(tmp_path):

@@ -19,6 +19,7 @@ from tdsv.files import atomic
 _SIZED_INT = np.dtype([("size", "u1"), ("value", "<i4")])  # Kaldi puts each integer's width before it
 _FLOATS: dict[bytes, np.dtype] = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
 _LOCATION = re.compile(r"(.+?)(?::(\d+))?(?:\[(\d+:\d+|:)?(?:,(\d+:\d+|:))?\])?")
+_KEY = re.compile(rb"[\s\0]*([^\s\0]+)[ \t]?")  # Kaldi pads an empty compressed matrix with zero bytes
 _HEADER_BYTES = 22
 _KEY_BYTES = 1024
 
@@ -123,9 +124,7 @@ class Archive(Mapping[str, np.ndarray]):
     def _scan(self, path: Path) -> dict[str, _Place]:
         places: dict[str, _Place] = {}
         offset = 0
-        while (head := os.pread(self._open(path), _KEY_BYTES, offset)).strip():
-            found = re.match(rb"\s*(\S+)[ \t]?", head)
-            assert found
+        while found := _KEY.match(os.pread(self._open(path), _KEY_BYTES, offset)):
             key = found[1].decode(errors="replace")
             if key in places:
                 raise InputError(path, f"holds '{key}' twice")

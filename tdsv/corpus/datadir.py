@@ -75,7 +75,7 @@ def _read_sources(directory: Path, speakers: KeyedList, channel: int | None) -> 
             else File(locate(value, listed.path, line), channel=channel)
         )
     segments = KeyedList(directory / "segments", optional=True)
-    utterances = segments or listed
+    utterances = segments if segments.path.exists() else listed
     utterances.check_keys_in(speakers, str(speakers.path))
     speakers.check_keys_in(utterances, str(utterances.path))
     return {name: _segment(segments, name, recordings) for name in segments} or recordings

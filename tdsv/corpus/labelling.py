@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from tdsv.corpus.datadir import Utterance
 from tdsv.corpus.description import Corpus, Pairing
-from tdsv.corpus.pairing import group
 from tdsv.corpus.protocol import PROTOCOL_COLUMNS, UNKNOWN
 from tdsv.errors import TdsvError
 from tdsv.files import atomic
+from tdsv.grouping import grouped
 
 KEY_COLUMNS = ("model", "test", "label", "type", "speaker", "test_speaker", "gender", "phones", "unit", "condition")
 _TYPES = {  # by whether the speaker, and the phrase, are right
@@ -54,7 +54,7 @@ class TrialTables:
         self.overruled = 0  # listed labels that disagree with the speakers and transcripts
         self._rows = {
             model: self._labelled(model, trials)
-            for model, trials in sorted(group(corpus.trials or [], lambda trial: trial.model).items())
+            for model, trials in sorted(grouped(corpus.trials or [], lambda trial: trial.model).items())
         }
         self.counts = Counter(kind for _, kinds in self._rows.values() for kind in kinds)
 
@@ -78,7 +78,7 @@ class TrialTables:
     def _orders(self, tests: list[_Test], kinds: list[str]) -> list[int]:
         """Targets in the corpus's order, with each other kind of trial shuffled and spread evenly among them."""
         times = [0.0] * len(tests)
-        for (kind, _), rows in group(range(len(tests)), lambda row: (kinds[row], tests[row].unit)).items():
+        for (kind, _), rows in grouped(range(len(tests)), lambda row: (kinds[row], tests[row].unit)).items():
             rows.sort(key=lambda row: tests[row].position if kind == "target" else tests[row].shuffled)
             for rank, row in enumerate(rows):
                 times[row] = (rank + 0.5) / len(rows)

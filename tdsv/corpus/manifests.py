@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from tdsv.errors import InputError
 
 Item = dict[str, Any]
 Place = tuple[Path, int]
+_SUPERVISION: dict[str, Any] = {"id": str, "speaker": str, "text": str, "start": int | float, "duration": int | float}
 
 
 def find_manifests(root: Path, part: str) -> list[Path]:
@@ -65,6 +67,9 @@ def read_manifests(paths: list[Path], channel: int | None) -> tuple[list[Utteran
 def _utterance(
     segment: Item, offset: float, recordings: dict[str, tuple[Item, Place]], channel: int | None
 ) -> Utterance:
+    for key, kinds in _SUPERVISION.items():
+        if not isinstance(segment[key], kinds):
+            raise ValueError(f"its {key} is {json.dumps(segment[key])}, not {'text' if kinds is str else 'a number'}")
     if segment["recording_id"] not in recordings:
         raise ValueError(f"there is no recording '{segment['recording_id']}'")
     recording, (path, line) = recordings[segment["recording_id"]]
@@ -78,9 +83,9 @@ def _utterance(
     if len(wanted) == 1:
         channel = stored["channels"].index(wanted[0]) if len(stored["channels"]) > 1 else None
     start, duration = offset + segment["start"], segment["duration"]
-    if not (start > -1e-3 and duration > 0):
+    if not -1e-3 < start < start + duration < math.inf:
         raise ValueError(f"a supervision cannot start at {start} s and last {duration} s")
-    start = max(start, 0.0)
+    start = max(float(start), 0.0)
     end = None if not start and abs(duration - recording["duration"]) < 1e-3 else start + duration
     source = (
         File(locate(stored["source"], path, line), start, end, channel)
@@ -89,7 +94,7 @@ def _utterance(
     )
     custom = segment.get("custom") or {}
     call, phone = (None if custom.get(key) is None else one_word(str(custom[key])) for key in ("call", "phone"))
-    return Utterance(one_word(segment["id"]), one_word(segment["speaker"]), str(segment["text"]), source, call, phone)
+    return Utterance(one_word(segment["id"]), one_word(segment["speaker"]), segment["text"], source, call, phone)
 
 
 def _items(path: Path) -> Iterator[tuple[int, Item]]:

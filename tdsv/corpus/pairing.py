@@ -1,30 +1,18 @@
 """Making models and trials for corpora that do not list their own."""
 
 import random
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
 
 from tdsv.corpus.datadir import Utterance
 from tdsv.corpus.description import Corpus, Pairing
 from tdsv.errors import TdsvError
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
-
-
-def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
+from tdsv.grouping import grouped
 
 
 def default_models(corpus: Corpus) -> dict[str, list[str]]:
     """One model a speaker, or one for each of their pass-phrases, named `speaker-its_words`."""
     models = {}
-    for speaker, utterances in group(corpus.enroll, lambda each: each.speaker).items():
-        phrases = group(utterances, lambda each: "" if corpus.prompted else each.text)
+    for speaker, utterances in grouped(corpus.enroll, lambda each: each.speaker).items():
+        phrases = grouped(utterances, lambda each: "" if corpus.prompted else each.text)
         for text, takes in phrases.items():
             name = speaker if len(phrases) == 1 else f"{speaker}-{text.replace(' ', '_')}"
             models[name] = [take.id for take in takes]
@@ -33,7 +21,7 @@ def default_models(corpus: Corpus) -> dict[str, list[str]]:
 
 def calls_of_several(tests: list[Utterance]) -> dict[str, list[str]]:
     """Each call that has several phrases, as one more test. Call names must differ between speakers."""
-    calls = group(tests, lambda each: each.call)
+    calls = grouped(tests, lambda each: each.call)
     return {call: [each.id for each in phrases] for call, phrases in calls.items() if call and len(phrases) > 1}
 
 
@@ -49,8 +37,8 @@ def default_trials(corpus: Corpus, impostors: int | None = None) -> list[Pairing
     of their tests a model meets.
     """
     tests = corpus.tests()
-    by_speaker = group(tests, lambda test: tests[test][0].speaker)
-    by_phrase = group(sorted(tests), lambda test: "" if corpus.prompted else tests[test][0].text)
+    by_speaker = grouped(tests, lambda test: tests[test][0].speaker)
+    by_phrase = grouped(sorted(tests), lambda test: "" if corpus.prompted else tests[test][0].text)
     pools: dict[tuple[str, str | None], list[str]] = {}
     trials = []
     for model, enrolment in corpus.enrolments().items():
@@ -76,7 +64,7 @@ def cnorm_protocol(corpus: Corpus) -> None:
 
     A test from phone X meets its speaker's model without their phone-X enrolments, and everyone else's with theirs.
     """
-    enrolled = group(corpus.enroll, lambda each: each.speaker)
+    enrolled = grouped(corpus.enroll, lambda each: each.speaker)
     corpus.models = {speaker: [each.id for each in utterances] for speaker, utterances in enrolled.items()}
     corpus.trials = []
     for test, (first, *_) in corpus.tests().items():

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -43,7 +44,7 @@ class Row(NamedTuple):
 
 
 def one_word(name: str) -> str:
-    return "_".join(name.split())
+    return "_".join(unicodedata.normalize("NFC", name).split())
 
 
 def find_table(root: Path, name: Path | None) -> Path | None:

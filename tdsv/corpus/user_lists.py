@@ -8,9 +8,10 @@ from pydantic import NonNegativeInt, PositiveInt
 from tdsv.corpus.datadir import Utterance, read_model2utt
 from tdsv.corpus.description import Corpus, Options, Pairing
 from tdsv.corpus.lists import natural
-from tdsv.corpus.pairing import default_models, default_trials, group
+from tdsv.corpus.pairing import default_models, default_trials
 from tdsv.errors import InputError
 from tdsv.files import numbered_lines
+from tdsv.grouping import grouped
 from tdsv.lexicon import Lexicon, read_lexicon
 
 OWN_RECORDINGS = "Your own recordings"
@@ -68,7 +69,7 @@ def add_models_and_trials(corpus: Corpus, root: Path, options: ListOptions) -> N
         corpus.trials = default_trials(corpus, options.impostors)
         return
     if not listed:  # as in other recipes, a trial may then name a speaker or one utterance
-        speakers = group(corpus.enroll, lambda each: each.speaker)
+        speakers = grouped(corpus.enroll, lambda each: each.speaker)
         corpus.models |= {speaker: [each.id for each in own] for speaker, own in speakers.items()}
         corpus.models = {each.id: [each.id] for each in corpus.enroll} | corpus.models
     corpus.trials = _read_trials(trials, corpus)
@@ -78,7 +79,7 @@ def add_models_and_trials(corpus: Corpus, root: Path, options: ListOptions) -> N
 
 def _seems_prompted(corpus: Corpus) -> bool:
     """Whether most models have several texts; or, with no models, most speakers do and most tests say others."""
-    enrolments = corpus.enrolments() or group(corpus.enroll, lambda each: each.speaker)
+    enrolments = corpus.enrolments() or grouped(corpus.enroll, lambda each: each.speaker)
     if sum(len({each.text for each in own}) > 1 for own in enrolments.values()) <= len(enrolments) / 2:
         return False
     enrolled = {each.text for each in corpus.enroll}

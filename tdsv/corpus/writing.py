@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tdsv.audio import RATE
-from tdsv.corpus.pairing import group
 from tdsv.corpus.rendering import Rendered
 from tdsv.corpus.workers import pool
 from tdsv.files import atomic, write_lines
+from tdsv.grouping import grouped
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def data_dir_writer() -> Iterator[Callable[[Path, list[Rendered], dict[str, str]
 
 def _write_kaldi_files(directory: Path, rendered: list[Rendered], genders: dict[str, str]) -> None:
     utterances = [each.utterance for each in rendered]
-    speakers = group(utterances, lambda each: each.speaker)
+    speakers = grouped(utterances, lambda each: each.speaker)
     files: dict[str, dict[str, object]] = {
         "wav.scp": {each.utterance.id: each.path for each in rendered},
         "utt2dur": {each.utterance.id: each.samples / RATE for each in rendered},
