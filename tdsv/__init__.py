@@ -1,1 +1,19 @@
-"""Text-dependent speaker verification for telephone speech."""
+"""Text-dependent speaker verification for telephone speech. See docs/api.md."""
+
+from typing import TYPE_CHECKING, Any
+
+from tdsv.errors import TdsvError
+
+if TYPE_CHECKING:
+    from tdsv.service import Decision, Policy, Stream, Voices
+
+__all__ = ["Decision", "Policy", "Stream", "TdsvError", "Voices"]
+
+
+def __getattr__(name: str) -> Any:
+    """The service is imported on first use, so that the recipe's steps and `--help` do not wait for it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'tdsv' has no attribute '{name}'")
+    import importlib
+
+    return getattr(importlib.import_module("tdsv.service"), name)

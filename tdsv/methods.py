@@ -1,12 +1,15 @@
 """Methods: the front ends, compensations and verifiers that conf/ chooses by name."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+import importlib.util
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
-from tdsv.errors import TdsvError
+from tdsv.errors import InputError, TdsvError
 
 Arrays = dict[str, np.ndarray]
 Words = tuple[str, ...]
@@ -87,3 +90,14 @@ def from_strings(strings: list[str] | tuple[str, ...]) -> np.ndarray:
 
 def to_strings(array: np.ndarray) -> list[str]:
     return array.tobytes().decode().split("\n") if len(array) else []
+
+
+def load_plugins(paths: Sequence[Path]) -> None:
+    """Run each file, whose classes register themselves."""
+    for path in paths:
+        name = f"tdsv_plugin_{path.stem}"
+        spec = importlib.util.spec_from_file_location(name, path)
+        if not path.is_file() or spec is None or spec.loader is None:
+            raise InputError(path, "this plugin is not a Python file")
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])

@@ -26,7 +26,7 @@ class Phone(BaseModel):
     response_db: tuple[float, ...] = ()  # gains at even steps from 0 Hz to 4 kHz, joined smoothly
     impulse_response: Path | None = None
     band: tuple[float, float] | None = (300.0, 3400.0)
-    carbon: float = Field(0.0, ge=0, le=1)
+    carbon: float = Field(default=0.0, ge=0, le=1)
     codec: Literal["none", "ulaw", "alaw", "gsm"] = "ulaw"
     noise: str | None = None  # one of GENERATED_NOISES, or a recording
     snr_db: float | None = None
@@ -64,14 +64,14 @@ def transmit(samples: np.ndarray, phone: Phone, rng: np.random.Generator) -> np.
 
 def random_phone(rng: np.random.Generator) -> Phone:
     """A phone drawn for training. It shares no response or noise recording with the phones in conf/."""
-    noisy = rng.random() < 0.6
+    noisy = rng.random() < 0.7
     return Phone(
         response_db=tuple(rng.normal(0, rng.uniform(2, 8), rng.integers(4, 14))),
         band=(rng.uniform(80, 400), rng.uniform(3200, 3900)),
         carbon=rng.uniform(0, 0.6) if rng.random() < 0.3 else 0.0,
         codec="gsm" if rng.random() < 0.4 else "ulaw",
         noise=str(rng.choice(list(GENERATED_NOISES))) if noisy else None,
-        snr_db=rng.uniform(8, 35) if noisy else None,
+        snr_db=rng.uniform(6, 30) if noisy else None,
     )
 
 

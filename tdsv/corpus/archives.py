@@ -65,6 +65,21 @@ class ArkWriter:
         self._scp.write(f"{key} {self._path}:{start}\n")
 
 
+class ArkWriters(ExitStack):
+    """One ArkWriter for each name that is written: NAME.SUFFIX in `directory`."""
+
+    def __init__(self, directory: Path, suffix: str) -> None:
+        super().__init__()
+        self._directory, self._suffix = directory, suffix
+        self._writers: dict[str, ArkWriter] = {}
+
+    def write(self, key: str, arrays: Mapping[str, np.ndarray]) -> None:
+        for name, array in arrays.items():
+            if name not in self._writers:
+                self._writers[name] = self.enter_context(ArkWriter(self._directory / f"{name}.{self._suffix}"))
+            self._writers[name].write(key, array)
+
+
 _NO_MATRIX = struct.pack("<4sici", b"FM \4", 0, b"\4", 0)  # Kaldi refuses a matrix with columns and no rows
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numba import njit
 
 from tdsv.audio import RATE
 from tdsv.features.base import FrontEnd, samples_in
@@ -71,6 +72,8 @@ class Cepstra(Filterbank, name="cepstra"):
     """Cepstra of the log filter powers. Column 0 is instead the log of the frame's power."""
 
     cepstra: int = 13
+    noise_subtraction: float = 0.0  # this many times the quietest frames' spectrum is taken off
+    band_floor_db: float = -200.0  # under each filter's own mean power, so that the channel does not matter
     floor_db: float = -70.0  # under the utterance's mean power, so that the recording level does not matter
 
     @cached_property
@@ -80,7 +83,11 @@ class Cepstra(Filterbank, name="cepstra"):
 
     def compute(self, samples: np.ndarray) -> np.ndarray:
         powers = self.powers(samples)
-        powers += powers.sum() * (10 ** (self.floor_db / 10) / powers.size) + 1e-30
+        if self.noise_subtraction:
+            quiet = powers.sum(axis=0).argsort()[: powers.shape[1] // 10 + 1]
+            _subtract_noise(powers, powers[:, quiet].sum(axis=1) * (self.noise_subtraction / len(quiet)))
+        floor = powers.mean(axis=1, keepdims=True)
+        powers += floor * 10 ** (self.band_floor_db / 10) + (floor.mean() * 10 ** (self.floor_db / 10) + 1e-30)
         total = powers.sum(axis=0)
         statics = np.log(powers, out=powers).T @ self._cosines
         statics[:, 0] = np.log(total / total.max())
@@ -90,6 +97,20 @@ class Cepstra(Filterbank, name="cepstra"):
         """Less the mean of the loud frames, which any amount of silence leaves the same; with two orders of deltas."""
         loud = (features[:, 0] > -_LOUD_WITHIN_DB * np.log(10) / 10).astype(np.float32)
         return with_deltas(features - loud @ features / loud.sum(), 2)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _subtract_noise(powers: np.ndarray, noise: np.ndarray) -> None:
+    """In place. The gain follows three frames' mean, and leaves a tenth at least, so that noise does not flicker."""
+    frames = powers.shape[1]
+    row = np.empty(frames + 2, np.float32)
+    for i in range(len(powers)):
+        for t in range(frames):
+            row[t + 1] = powers[i, t]
+        row[0], row[-1] = row[1], row[-2]
+        for t in range(frames):
+            nearby = (row[t] + row[t + 1] + row[t + 2]) * np.float32(1 / 3) + np.float32(1e-30)
+            powers[i, t] *= max(np.float32(1) - noise[i] / nearby, np.float32(0.1))
 
 
 def olano(powers: np.ndarray) -> np.ndarray:

@@ -181,12 +181,13 @@ def forward_backward(
 @njit(cache=True, fastmath=True)
 def centred_statistics(
     frames: np.ndarray,
+    weights: np.ndarray,
     states: np.ndarray,
     wanted: np.ndarray,
     constants: np.ndarray,
     means: np.ndarray,
     scales: np.ndarray,
-    temper: float,
+    temperature: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each Gaussian of the sorted `wanted` states: its frames' count, and their sum in deviations from its mean."""
     gaussians, size = means.shape[1:]
@@ -198,13 +199,13 @@ def centred_statistics(
             for d in range(size):
                 deviations[g, d] = (frames[t, d] - means[state, g, d]) * scales[state, g, d]
                 distance += deviations[g, d] * deviations[g, d]
-            scores[g] = (constants[state, g] - distance / 2) / temper
+            scores[g] = (constants[state, g] - distance / 2) / temperature
         best = scores.max()
         for g in range(gaussians):
             scores[g] = math.exp(scores[g] - best)
         place, total = np.searchsorted(wanted, state), scores.sum()
         for g in range(gaussians):
-            posterior = scores[g] / total
+            posterior = weights[t] * scores[g] / total
             if posterior > 1e-4:
                 counts[place, g] += posterior
                 for d in range(size):

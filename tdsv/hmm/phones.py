@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -81,6 +82,22 @@ def _graph(phones: tuple[str, ...], states_per_phone: int, grammar: Grammar) -> 
     return forced_graph(words, chain([SILENCE]))
 
 
+@lru_cache(maxsize=4096)
+def _slots(graph: Graph, grammar: Grammar, states_per_phone: int) -> np.ndarray:
+    phones = [place for ways in grammar.pronunciations for way in ways for place in _matched(way, ways[0])]
+    slots = graph.place.copy()
+    slots[graph.word != SILENCE_WORD] = np.add.outer(
+        np.array(phones) * states_per_phone, range(states_per_phone)
+    ).ravel()
+    return slots
+
+
+@lru_cache(maxsize=4096)
+def _matched(way: tuple[str, ...], first: tuple[str, ...]) -> list[int]:
+    edits = SequenceMatcher(None, way, first).get_opcodes()
+    return [min(start + k, max(end - 1, 0)) for _, a, b, start, end in edits for k in range(b - a)]
+
+
 @dataclass(frozen=True, eq=False)
 class Decoder:
     """Phone models bound to a grammar: only the Gaussians that it can reach are scored."""
@@ -92,6 +109,11 @@ class Decoder:
     @cached_property
     def lattice(self) -> tuple[np.ndarray, ...]:
         return self.graph.lattice(self.models.stay)
+
+    @property
+    def slots(self) -> np.ndarray:
+        """[nodes]: the matching state's position in the word's first pronunciation, so that all its ways compare."""
+        return _slots(self.graph, self.grammar, self.models.states_per_phone)
 
     @cached_property
     def gaussians(self) -> tuple[np.ndarray, np.ndarray]:

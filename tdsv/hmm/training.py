@@ -69,6 +69,8 @@ def _batches(utterances: Iterable[Labelled]) -> Iterator[tuple[np.ndarray, np.nd
     batch: list[Labelled] = []
     ends = [0]
     for utterance in utterances:
+        if not len(utterance[1]):
+            continue
         if ends[-1] >= _BATCH_FRAMES:
             yield np.concatenate([u[0] for u in batch]), np.concatenate([u[1] for u in batch]), ends[:-1]
             batch, ends = [], [0]

@@ -1,7 +1,6 @@
 """Products that are archives: arrays by key, and the reason for each key that has none."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tdsv.corpus.archives import Archive, ArkWriter
+from tdsv.corpus.archives import Archive, ArkWriters
 from tdsv.errors import Unscorable
 from tdsv.files import numbered_lines, write_lines
 from tdsv.methods import Arrays
@@ -46,18 +45,12 @@ class ArkProduct(ExperimentProduct):
 
     def write(self, number: int, items: Sequence[tuple[str, Any]]) -> None:
         reasons = []
-        with ExitStack() as stack:
-            writers: dict[str, ArkWriter] = {}
+        with ArkWriters(self.directory, f"{number}.ark") as writers:
             for key, item in items:
                 try:
-                    arrays = self.compute(item)
+                    writers.write(key, self.compute(item))
                 except Unscorable as reason:
                     reasons.append(f"{key} {reason}")
-                    continue
-                for name, array in arrays.items():
-                    if name not in writers:
-                        writers[name] = stack.enter_context(ArkWriter(self.directory / f"{name}.{number}.ark"))
-                    writers[name].write(key, array)
         print(f"{len(items) - len(reasons)} of {len(items)} written", *reasons, sep="\n")
         write_lines(self.work / f"{number}.unscorable", reasons)
 

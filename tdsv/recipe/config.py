@@ -1,9 +1,5 @@
 """The checked contents of conf/, with a user's --config laid over them."""
 
-import importlib.util
-import os
-import sys
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,13 +16,13 @@ from pydantic import (
     ValidationError,
 )
 
-import tdsv
 from tdsv.audio.telephone import Phone
 from tdsv.compensation import Compensation
-from tdsv.errors import InputError, TdsvError
+from tdsv.errors import TdsvError
 from tdsv.features import FrontEnd
 from tdsv.hmm.training import Schedule
-from tdsv.methods import Method
+from tdsv.methods import Method, load_plugins
+from tdsv.recipe.home import recipe_home
 from tdsv.recipe.yaml_files import Layers, merged
 from tdsv.verifiers import Verifier
 from tdsv.verifiers.normalisation import Norm
@@ -124,17 +120,6 @@ class Config(_Section):
         )
 
 
-def packaged_recipe() -> Path:
-    """The run.sh, steps/, local/ and conf/ that came with this package: inside a wheel, or beside a checkout."""
-    package = Path(tdsv.__file__).parent
-    return package / "template" if (package / "template").is_dir() else package.parent
-
-
-def recipe_home() -> Path:
-    """The recipe whose steps/ is running."""
-    return Path(os.environ.get("TDSV_RECIPE") or packaged_recipe())
-
-
 def load_config(extra: Path | None = None) -> Config:
     layers = Layers([*sorted((recipe_home() / "conf").glob("*.yaml")), *([extra] if extra else [])])
     settings = layers.settings
@@ -188,14 +173,3 @@ def _check_references(config: Config, layers: Layers) -> None:
             check(location := ("systems", name, "parts", label), part, "front_end", "compensation", "verifier")
             if config.front_ends[part.front_end].step_ms != step:
                 raise layers.error((*location, "front_end"), f"must step by {step} ms, as the system's SI model does")
-
-
-def load_plugins(paths: Sequence[Path]) -> None:
-    """Run each file, whose classes register themselves."""
-    for path in paths:
-        name = f"tdsv_plugin_{path.stem}"
-        spec = importlib.util.spec_from_file_location(name, path)
-        if not path.is_file() or spec is None or spec.loader is None:
-            raise InputError(path, "this plugin is not a Python file")
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])

@@ -9,8 +9,9 @@ from typing import Any
 from tdsv.corpus.prepare import Request, run_script
 from tdsv.errors import TdsvError
 from tdsv.files import write_lines
-from tdsv.recipe.config import Config, recipe_home
+from tdsv.recipe.config import Config
 from tdsv.recipe.fingerprints import stamp
+from tdsv.recipe.home import recipe_home
 from tdsv.recipe.products import DONE, STARTED, Job, Product, read_marker
 
 _SOURCES = ".sources"

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdsv.corpus.protocol import Trial, read_protocol
-from tdsv.errors import FLOOR_SCORE, InputError, Unscorable
+from tdsv.errors import InputError, Unscorable
 from tdsv.evaluation.key import read_key
-from tdsv.files import write_lines
+from tdsv.evaluation.score_output import write_scores
 from tdsv.recipe import adaptation
 from tdsv.recipe.arks import ExperimentProduct
 from tdsv.recipe.backend import Backend
@@ -112,13 +112,9 @@ class Scores(ExperimentProduct):
         results = [load(self.work / f"{number}.scores") for number in range(1, len(jobs) + 1)]
         values = np.concatenate([arrays["scores"] for arrays, _ in results])
         why = [reason for _, description in results for reason in description["reasons"]]
-        reasons = dict(zip(layout.trial[np.isnan(values)].tolist(), why, strict=True))
-        scores = np.nan_to_num(np.bincount(layout.trial, values) / np.bincount(layout.trial), nan=FLOOR_SCORE).tolist()
-        write_lines(
-            self.path.with_suffix(".unscorable"),
-            (f"{trials[r].model} {trials[r].test} {reasons[r]}" for r in sorted(reasons)),
-        )
-        write_lines(self.path, (f"{t.model} {t.test} {score:.6f}" for t, score in zip(trials, scores, strict=True)))
+        pairs = [(trial.model, trial.test) for trial in trials]
+        reasons = {pairs[row]: reason for row, reason in zip(layout.trial[np.isnan(values)].tolist(), why, strict=True)}
+        write_scores(self.path, pairs, np.bincount(layout.trial, values) / np.bincount(layout.trial), reasons)
 
     def _adaptation(self, trials: Sequence[Trial]) -> tuple[np.ndarray, dict[str, list[Trial]]]:
         if not self.adapts:

@@ -26,7 +26,7 @@ _SEPARATOR = "-sim"
 
 @dataclass(frozen=True, eq=False)
 class SimulatedCopies(ExperimentProduct):
-    """A Kaldi data directory. Copy k of all of a speaker's utterances is one simulated call, on one phone."""
+    """A Kaldi data directory. Copy k of a speaker's takes of one text is one simulated call, on one phone."""
 
     stage = 1
 
@@ -73,7 +73,9 @@ class SimulatedCopies(ExperimentProduct):
             samples = utterance.load()
             played = {speed: soxr.resample(samples, RATE * speed, RATE) for speed in set(training.speeds)}
             for copy in range(training.copies):
-                phone = random_phone(np.random.default_rng([zlib.crc32(utterance.speaker.encode()), copy]))
+                phone = random_phone(
+                    np.random.default_rng([zlib.crc32(f"{utterance.speaker} {utterance.text}".encode()), copy])
+                )
                 rng = np.random.default_rng([zlib.crc32(utterance.id.encode()), copy])
                 received = transmit(played[training.speeds[copy % len(training.speeds)]], phone, rng)
                 with atomic(self._path(utterance, copy)) as scratch:

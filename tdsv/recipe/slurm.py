@@ -12,7 +12,8 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from tdsv.errors import TdsvError
-from tdsv.recipe.config import Slurm, load_plugins
+from tdsv.methods import load_plugins
+from tdsv.recipe.config import Slurm
 from tdsv.recipe.products import Job
 from tdsv.recipe.workers import Workers
 

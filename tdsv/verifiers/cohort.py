@@ -15,8 +15,16 @@ from tdsv.verifiers.base import Example, Verifier
 from tdsv.verifiers.normalisation import cohort_moments
 
 _MOST_SPEAKERS = 100
+_USEFUL_VOICES = 48
 _MOST_PROBES = 1500
 _MOST_PROBES_A_MODEL_MEETS = 200
+
+
+def cohort_voices(training: Sequence[Example[Take]], most: int) -> list[list[Example[Take]]]:
+    """The examples of real voices, made up to a useful number with any voices at other speeds."""
+    real = list(grouped((e for e in training if not e.simulated), lambda e: e.voice).values())
+    changed = list(grouped((e for e in training if e.speed != 1), lambda e: e.voice).values())
+    return spread(real, most) + spread(changed, max(_USEFUL_VOICES - len(real), 0))
 
 
 class Cohort:
@@ -31,9 +39,8 @@ class Cohort:
 
     @classmethod
     def gather(cls, verifier: Verifier, training: Sequence[Example[Take]], top: int | None) -> "Cohort":
-        real = [example for example in training if not example.simulated]
-        popularity = Counter(example.words for example in real)
-        people = spread(list(grouped(real, lambda example: example.person).values()), _MOST_SPEAKERS)
+        popularity = Counter(example.words for example in training)
+        people = cohort_voices(training, _MOST_SPEAKERS)
         members = []
         for speaker, examples in enumerate(people):
             takes = grouped(examples, lambda example: example.words).values()

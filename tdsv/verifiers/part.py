@@ -28,7 +28,8 @@ class Part:
 
     def fitted(self, training: Sequence[Example[Take]]) -> "Part":
         verifier = Verifier.create(self.verifier.describe())
-        verifier.fit([example for example in training if self.simulated or not example.simulated])
+        training = [example for example in training if self.simulated or not example.simulated]
+        verifier.fit(training)
         return replace(
             self, verifier=verifier, cohort=Cohort.gather(verifier, training, self.top) if self.norm else None
         )

@@ -67,9 +67,14 @@ class PhraseCheck(Verifier, name="phrase-check"):
         graph, states = alignment.decoder.graph, alignment.states
         scores = alignment.decoder.models.mixtures.log_likelihoods(take.features)
         fit = np.maximum(scores[states, np.arange(len(states))] - scores.max(axis=0), _WORST_FRAME)
-        spoken = np.flatnonzero(graph.word != SILENCE_WORD)
-        member = (spoken[:, None] == alignment.nodes).astype(np.float32)
-        frames, word = member.sum(axis=1), graph.word[spoken]
+        sizes = [
+            len(ways[0]) * alignment.decoder.models.states_per_phone
+            for ways in alignment.decoder.grammar.pronunciations
+        ]
+        edges, word = np.cumsum([0, *sizes]), np.repeat(np.arange(len(sizes)), sizes)
+        slots = np.where(graph.word == SILENCE_WORD, -1, edges[graph.word] + alignment.decoder.slots)
+        member = (np.arange(edges[-1])[:, None] == slots[alignment.nodes]).astype(np.float32)
+        frames = member.sum(axis=1)
         visited, lengths = np.bincount(word, frames > 0), np.bincount(word, frames)
         cues = [
             np.bincount(word, member @ fit) / lengths,
@@ -79,7 +84,7 @@ class PhraseCheck(Verifier, name="phrase-check"):
         ]
         return {
             "words": from_strings(alignment.words),
-            "edges": np.searchsorted(word, np.arange(len(lengths) + 1)),
+            "edges": edges,
             "means": member @ (take.features * self.state["scales"]) / np.maximum(frames, 1)[:, None],
             "weights": np.minimum(frames, 1),
             "lengths": np.log(lengths),
@@ -156,7 +161,6 @@ def _compared(references: Sequence[_Reference], probe: Arrays) -> np.ndarray:
     weights, starts = weights * probe["weights"], probe["edges"][:-1]
     gaps = means - probe["means"]
     distances = np.log(np.einsum("rnd,rnd->rn", gaps, gaps) / gaps.shape[2] + 0.1)
-    # A word said by another pronunciation than the enrolled one shares no nodes, and is given a middling distance.
     distance = np.add.reduceat(weights * distances, starts, axis=1) / (np.add.reduceat(weights, starts, axis=1) + 1e-6)
     stretch = probe["lengths"] - lengths
     compared = np.stack(

@@ -51,7 +51,7 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         self.state = {**nest("background", background.to_arrays()), "variance": _within_state(flat, labelled)}
 
     @cached_property
-    def _background(self) -> PhoneModels:
+    def background(self) -> PhoneModels:
         return PhoneModels.from_arrays(unnest("background", self.state))
 
     @property
@@ -156,9 +156,9 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
 
     def _background_scores(self, versions: np.ndarray, phones: np.ndarray) -> np.ndarray:
         """Eq. 10's sum for each version of the frames [versions, frames, dimensions]: Viterbi within each phone."""
-        mixtures, length, count = self._background.mixtures, self._background.states_per_phone, len(versions)
+        mixtures, length, count = self.background.mixtures, self.background.states_per_phone, len(versions)
         total = np.zeros(count)
-        log_stay, log_leave = np.log([self._background.stay, 1 - self._background.stay], dtype=np.float32)
+        log_stay, log_leave = np.log([self.background.stay, 1 - self.background.stay], dtype=np.float32)
         for first, end, state in phones.tolist():
             offsets, states = (
                 mixtures.offsets[state : state + length + 1],

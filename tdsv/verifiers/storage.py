@@ -56,8 +56,12 @@ class Stored:
     def restore(cls, description: dict[str, Any], arrays: Arrays) -> Self:
         raise NotImplementedError
 
+    def to_bytes(self) -> bytes:
+        return pack(self.to_arrays(), kind=type(self).__name__, **self.describe())
+
     def save(self, path: Path) -> None:
-        save(path, self.to_arrays(), kind=type(self).__name__, **self.describe())
+        with atomic(path) as scratch:
+            scratch.write_bytes(self.to_bytes())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:

@@ -1,209 +1,185 @@
-"""Compare two utterances sound by sound: how each departs from the training speakers along the known text."""
+"""The verifier of `default`: two utterances are compared sound by sound along the known text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from tdsv.compensation import Take
 from tdsv.grouping import grouped, spread
-from tdsv.hmm import kernels
-from tdsv.hmm.mixtures import Mixtures
-from tdsv.hmm.training import Schedule, train_mixtures
-from tdsv.methods import Arrays, nest, unnest, vars_of
-from tdsv.verifiers.base import Example, PerClaim, Verifier
+from tdsv.methods import Arrays
+from tdsv.verifiers.base import Example, PerClaim
+from tdsv.verifiers.cohort import cohort_voices
 from tdsv.verifiers.normalisation import cohort_moments, normalise
+from tdsv.verifiers.sounds import SoundStatistics, among, pooled
+from tdsv.verifiers.variability import Repeatability, Sparse, principal_directions, shared
 
-_MIXTURE_FRAMES = 400_000
+_MOST_PAIRS = 2500
 
 
 @dataclass(frozen=True)
 class _Vector:
-    direction: np.ndarray
+    """Of unit length once the channel is gone: the supervector, then the coordinates of its channel part."""
+
+    values: np.ndarray
     moments: np.ndarray  # of its similarities to the cohort
 
 
-class Supervector(Verifier, name="supervector"):
-    """Cosine similarity of first-order statistics in the claim's HMM states, with adaptive S-norm for those states."""
+class _Space:
+    """The channel directions and the cohort, for one claim's sounds."""
 
-    context: int = 8  # frames on each side
-    trajectories: int = 5  # cosine components of each cepstrum's path through that context
-    gaussians: int = 8
-    dimensions: int = 48
-    relevance: float = 3.0
-    power: float = 0.75
+    def __init__(self, channels: np.ndarray, cohort: np.ndarray) -> None:
+        self._channels = _rows(channels)
+        gram = (self._channels @ self._channels.T).astype(np.float64)
+        ridge = np.eye(len(gram)) * (1e-3 * gram.diagonal().sum() / max(len(gram), 1) + 1e-6)
+        self._orthonormal = np.linalg.inv(np.linalg.cholesky(gram + ridge)).astype(np.float32)
+        coverage = cohort.any(axis=2).mean(axis=0)
+        self.cohort = self.mirrored(self.embedded(_rows(cohort[:, coverage >= 0.8 * np.quantile(coverage, 0.8)])))
+
+    def embedded(self, vectors: np.ndarray) -> np.ndarray:
+        coordinates = vectors @ self._channels.T @ self._orthonormal.T
+        lengths = np.einsum("ij,ij->i", vectors, vectors) - np.einsum("ij,ij->i", coordinates, coordinates)
+        with np.errstate(invalid="ignore", divide="ignore"):  # a model with none of the claim's sounds cannot judge it
+            return np.hstack([vectors, coordinates]) * lengths[:, None] ** -0.5
+
+    def mirrored(self, embedded: np.ndarray) -> np.ndarray:
+        """The other side of a dot product, which then takes the channel parts off."""
+        mirrored = embedded.copy()
+        mirrored[..., self._channels.shape[1] :] *= -1
+        return mirrored
+
+
+class Supervector(SoundStatistics, name="supervector"):
+    """Cosine similarity without the directions that channels move, under adaptive S-norm for the same sounds."""
+
+    dimensions: int = 64
     emphasis: float = 0.75  # how much the directions that repeat between calls count; 0 treats all alike
-    cohort: int = 200
+    relevance: float = 3.0
+    power: float = 0.75  # of the count that divides a sum: 1 gives means
+    channels: int = 100  # directions to remove
+    cohort: int = 150  # voices, at most; 0 leaves the cosine as it is
     top: float = 0.5  # the share of the cohort, nearest first, that normalises a score
-    temper: float = 1.0
-    cohort_speeds: bool = False
-
-    @cached_property
-    def _cosines(self) -> np.ndarray:
-        length = 2 * self.context + 1
-        phase = np.outer(np.arange(length) + 0.5, np.arange(self.trajectories)) * np.pi / length
-        basis = np.cos(phase) * np.hanning(length + 2)[1:-1, None]
-        basis[:, 1:] -= basis[:, 1:].mean(axis=0)  # a channel that is left over then moves only the first
-        return basis.astype(np.float32)
-
-    def _frames(self, take: Take) -> tuple[np.ndarray, np.ndarray]:
-        """Each speech frame's trajectories, and its state."""
-        alignment, features = take.alignment, take.features
-        speech = np.flatnonzero(alignment.speech)
-        around = (speech[:, None] + np.arange(-self.context, self.context + 1)).clip(0, len(features) - 1)
-        return (self._cosines.T @ features[around]).reshape(len(speech), -1), alignment.states[speech]
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
-        self._fit_mixtures(training)
-        self._fit_metric(training)
+        self.fit_sounds(training)
+        self._fit_variability(training)
         self._gather_cohort(training)
 
-    def _fit_mixtures(self, training: Sequence[Example[Take]]) -> None:
-        chosen = spread(training, 2000)
-        share, rng = _MIXTURE_FRAMES // len(chosen), np.random.default_rng(0)
-        pieces = [
-            (frames[kept], states[kept])
-            for frames, states in (self._frames(e.load()) for e in chosen)
-            for kept in [rng.permutation(len(states))[:share]]
-        ]
-        frames, states = (np.concatenate(column) for column in zip(*pieces, strict=True))
-        count = len(chosen[0].load().alignment.decoder.models.stay)
-        means = train_mixtures(count, [(frames, states)], Schedule(1, first_passes=1)).means.astype(np.float32)
-        residuals = frames - means[states]
-        values, vectors = np.linalg.eigh((residuals.T @ residuals).astype(np.float64) / len(frames))
-        whitening = (vectors / np.sqrt(np.maximum(values, 1e-8 * values[-1]))).astype(np.float32)
-        schedule = Schedule(self.gaussians, first_passes=1, passes_per_size=3)
-        mixtures = train_mixtures(count, [(frames @ whitening, states)], schedule)
-        self.state = {
-            "whitening": whitening,
-            **nest("mixtures", vars_of(mixtures)),
-            "metric": np.eye(len(values), dtype=np.float32),
-        }
-
-    @cached_property
-    def _tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Log weights, means and inverse deviations by [state, Gaussian]; a state with fewer has Gaussians of no weight."""
-        mixtures, slots = Mixtures(**unnest("mixtures", self.state)), np.arange(self.gaussians)
-        rows = mixtures.offsets[:-1, None] + np.minimum(slots, mixtures.sizes[:, None] - 1)
-        scales = mixtures.variances[rows] ** -0.5
-        constants = np.where(
-            slots < mixtures.sizes[:, None], np.log(mixtures.weights[rows]) + np.log(scales).sum(axis=2), -1e30
-        )
-        return np.float32(constants), np.float32(mixtures.means[rows]), np.float32(scales)
-
-    def _fit_metric(self, training: Sequence[Example[Take]]) -> None:
-        """Find the directions in which a voice's statistics repeat from one call to another, and weigh them so."""
-        size = len(self.state["metric"])
-        total, repeated, rng = np.zeros((size, size)), np.zeros((size, size)), np.random.default_rng(0)
-        for voice in grouped(spread(training, 20_000), lambda example: example.voice).values():
-            probes = [self.prepare(example.load()) for example in voice]
-            vectors = [self._scaled(probe) for probe in probes]
-            for example, probe, vector in zip(voice, probes, vectors, strict=True):
+    def _fit_variability(self, training: Sequence[Example[Take]]) -> None:
+        """Other takes show what a voice repeats; the same take through other phones shows what channels do."""
+        repeatability, differences, rng = Repeatability(len(self.state["whitening"])), [], np.random.default_rng(0)
+        for voice in _voices(training, _MOST_PAIRS):
+            vectors = [self._sparse(self.statistics(example.load(), phones_too=True)) for example in voice]
+            for example, vector in zip(voice, vectors, strict=True):
                 others = [
-                    i
-                    for i, e in enumerate(voice)
-                    if e.recording != example.recording and (e.call is None or e.call != example.call)
+                    (e, v)
+                    for e, v in zip(voice, vectors, strict=True)
+                    if e is not example and (e.call is None or e.call != example.call)
                 ]
-                if others := [i for i in others if voice[i].words == example.words] or others:
-                    partner = others[rng.integers(len(others))]
-                    _, mine, theirs = np.intersect1d(probe["states"], probes[partner]["states"], True, True)
-                    first, second = vector[mine].reshape(-1, size), vectors[partner][theirs].reshape(-1, size)
-                    total += first.T @ first + second.T @ second
-                    repeated += first.T @ second
-        if total.any():
-            values, vectors_ = np.linalg.eigh(total)
-            whitening = vectors_ / np.sqrt(np.maximum(values, 1e-8 * values[-1]))
-            correlation, directions = np.linalg.eigh(whitening.T @ (repeated + repeated.T) @ whitening)
-            correlation = correlation.clip(0.02, 0.9)
-            metric = whitening @ directions * (correlation / (1 - correlation**2)) ** (self.emphasis / 2)
-            self.state["metric"] = np.float32(metric[:, -self.dimensions :] / np.abs(metric).max())
+                takes = [(e, v) for e, v in others if e.recording != example.recording]
+                if repeats := [v for e, v in takes if e.words == example.words] or [v for _, v in takes]:
+                    repeatability.add(vector, repeats[rng.integers(len(repeats))])
+                if copies := [v for e, v in others if e.recording == example.recording] or repeats:
+                    sounds, first, second = shared(vector, copies[rng.integers(len(copies))])
+                    differences += [Sparse(sounds, first - second)] if len(sounds) else []
+        metric = self.state["metric"] = repeatability.metric(self.dimensions, self.emphasis)
+        self.state["channels"] = _quantised(
+            principal_directions(differences, metric, self.state["constants"].shape, self.channels)
+        )
 
     def _gather_cohort(self, training: Sequence[Example[Take]]) -> None:
-        """Each member is all of one speaker's takes, scaled to weigh as two takes of any phrase would."""
-        voices = grouped(
-            (e for e in training if not e.simulated or (self.cohort_speeds and e.speed != 1)), lambda e: e.voice
-        )
-        members = []
-        for examples in spread(list(voices.values()), self.cohort):
-            probes = [self.prepare(example.load()) for example in spread(examples, 200)]
-            model, everything = self.enrol(probes), np.arange(len(self._tables[0]))
-            takes = np.bincount(np.concatenate([probe["states"] for probe in probes]))[model["states"]]
-            weight = np.minimum(2 / takes, 1)[:, None]
+        """Each member is all of one voice's takes, weighing as two takes of any phrase would."""
+        members, everything = [], np.arange(len(self.state["constants"]))
+        for voice in cohort_voices(training, max(self.cohort, 1)):
+            takes = [self.statistics(example.load(), phones_too=True) for example in spread(voice, 60)]
+            total = pooled(takes)
+            weight = np.minimum(2 / np.bincount(np.concatenate([take["sounds"] for take in takes]))[total["sounds"]], 1)
+            scaled = self._scaled(
+                {"counts": total["counts"] * weight[:, None], "sums": total["sums"] * weight[:, None, None]}
+            )
             members.append(
-                _among(
-                    everything,
-                    model["states"],
-                    self._scaled({"counts": model["counts"] * weight, "sums": model["sums"] * weight[..., None]}),
+                among(everything, total["sounds"], np.float32(scaled) @ self.state["metric"]).reshape(
+                    len(everything), -1
                 )
             )
-        self.state["cohort"] = np.stack(members, axis=1).astype(np.float16)
+        self.state["cohort"] = _quantised(np.stack(members, axis=1))
 
     def prepare(self, take: Take) -> Arrays:
-        frames, states = self._frames(take)
-        claimed = take.alignment.decoder.graph.states
-        claimed = claimed[claimed >= take.alignment.decoder.models.states_per_phone]
-        counts, sums = kernels.centred_statistics(
-            frames @ self.state["whitening"], states, claimed, *self._tables, self.temper
-        )
-        projected = sums.reshape(-1, sums.shape[2]) @ self.state["metric"]
-        return {"states": claimed, "counts": counts, "sums": projected.reshape(*counts.shape, -1)}
+        statistics = self.statistics(take)
+        sums = statistics["sums"]
+        return {
+            **statistics,
+            "sums": (sums.reshape(-1, sums.shape[2]) @ self.state["metric"]).reshape(*sums.shape[:2], -1),
+        }
 
     def enrol(self, probes: Sequence[Arrays]) -> Arrays:
-        states = np.unique(np.concatenate([probe["states"] for probe in probes]))
-        totals = {
-            name: sum(_among(states, probe["states"], probe[name]) for probe in probes) for name in ("counts", "sums")
-        }
-        return {"states": states, **totals}
+        return pooled(probes)
 
     def adapt(self, model: Arrays, probe: Arrays) -> Arrays:
-        return self.enrol([model, probe])
+        return pooled([model, probe])
 
     def _scaled(self, statistics: Arrays) -> np.ndarray:
-        """Between the sum and the mean: sounds held longer count for more, but not in proportion."""
         return statistics["sums"] * ((statistics["counts"] + self.relevance) ** -self.power)[..., None]
+
+    def _sparse(self, statistics: Arrays) -> Sparse:
+        return Sparse(statistics["sounds"], self._scaled(statistics))
 
     def panel(self, models: Sequence[Arrays]) -> PerClaim[_Vector]:
         return PerClaim(models)
 
     def score(self, panel: PerClaim[_Vector], rows: np.ndarray, probe: Arrays) -> np.ndarray:
-        states = probe["states"]
-        models = panel.get(rows, states.tobytes(), lambda batch: self._vectors(batch, states))
-        (test,) = self._vectors([probe], states)
-        cosines = np.array([model.direction @ test.direction for model in models])
-        return normalise(cosines, np.array([model.moments for model in models]), test.moments)
+        sounds = probe["sounds"]
+        space = self._space_for(sounds.tobytes())
+        models = panel.get(rows, sounds.tobytes(), lambda batch: self._vectors(batch, sounds, space))
+        (test,) = self._vectors([probe], sounds, space)
+        mirrored = space.mirrored(test.values)
+        cosines = np.array([model.values @ mirrored for model in models])
+        return (
+            normalise(cosines, np.array([model.moments for model in models]), test.moments) if self.cohort else cosines
+        )
 
-    def _vectors(self, statistics: Sequence[Arrays], states: np.ndarray) -> list[_Vector]:
-        directions = _unit_rows(np.array([_among(states, each["states"], self._scaled(each)) for each in statistics]))
-        cohort = self._cohort_for(states.tobytes())
+    def _vectors(self, statistics: Sequence[Arrays], sounds: np.ndarray, space: _Space) -> list[_Vector]:
+        vectors = space.embedded(
+            np.array([among(sounds, each["sounds"], self._scaled(each)).ravel() for each in statistics])
+        )
+        size = len(space.cohort)
         with np.errstate(invalid="ignore"):
-            moments = cohort_moments(directions @ cohort.T, max(round(self.top * len(cohort)), min(len(cohort), 12)))
-        return list(map(_Vector, directions, moments))
+            return list(
+                map(_Vector, vectors, cohort_moments(vectors @ space.cohort.T, max(round(self.top * size), 12)))
+            )
 
     @cached_property
-    def _cohort_for(self):
-        from functools import lru_cache
-
+    def _space_for(self) -> Callable[[bytes], _Space]:
         @lru_cache(maxsize=8)
-        def cohort(key: bytes) -> np.ndarray:
-            members = self.state["cohort"][np.frombuffer(key, int)].astype(np.float32).transpose(1, 0, 2, 3)
-            coverage = members.any(axis=(2, 3)).mean(axis=1)
-            return _unit_rows(members[coverage >= 0.8 * np.quantile(coverage, 0.8)])
+        def space(sounds: bytes) -> _Space:
+            return _Space(*(self.state[name][np.frombuffer(sounds, int)] for name in ("channels", "cohort")))
 
-        return cohort
+        return space
 
 
-def _among(wanted: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The rows of `values`, which belong to `states`, for the `wanted` states; zero where there is none."""
-    if np.array_equal(wanted, states):
-        return values
-    place = states.searchsorted(wanted).clip(max=len(states) - 1)
-    found = values[place]
-    found[states[place] != wanted] = 0
-    return found
+def _voices(training: Sequence[Example[Take]], most: int) -> list[list[Example[Take]]]:
+    """About `most` examples, by voice. Each voice gives whole texts, the ones with repeats first, so that pairs survive."""
+    voices = spread(list(grouped(training, lambda example: example.voice).values()), most // 6)
+    chosen = []
+    for turn, voice in enumerate(voices):
+        texts = list(grouped(voice, lambda example: example.words).values())
+        texts = texts[turn % len(texts) :] + texts[: turn % len(texts)]
+        texts.sort(key=lambda same: len({example.recording for example in same}) < 2)
+        ordered = [e for same in texts for e in sorted(same, key=lambda example: example.recording)[:12]]
+        chosen.append(ordered[: -(-most // len(voices))])
+    return chosen
 
 
-def _unit_rows(vectors: np.ndarray) -> np.ndarray:
-    rows = vectors.reshape(len(vectors), -1)
-    with np.errstate(invalid="ignore"):  # a model with none of the claim's sounds cannot judge it
-        return rows / np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+def _rows(blocks: np.ndarray) -> np.ndarray:
+    """[sounds, n, values] as n float32 rows."""
+    return (
+        blocks.transpose(1, 0, 2)
+        .astype(np.float32, order="C")
+        .reshape(blocks.shape[1], blocks.shape[0] * blocks.shape[2])
+    )
+
+
+def _quantised(blocks: np.ndarray) -> np.ndarray:
+    """[sounds, n, values] in a byte a value. Only the directions of the n matter, so no scale is kept."""
+    return np.round(blocks * (127 / (np.abs(blocks).max(axis=(0, 2), keepdims=True) + 1e-30))).astype(np.int8)

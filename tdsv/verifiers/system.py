@@ -80,8 +80,8 @@ class System(storage.Stored):
         def view(index: int) -> list[Example[Take]]:
             return [example.viewed(lambda heard: heard.takes[index]) for example in training]
 
-        if len({example.person for example in training}) < 2:
-            raise TdsvError(f"{self.name} needs usable training utterances of two speakers or more")
+        if not training:
+            raise TdsvError(f"{self.name} has no usable training utterance")
         return replace(self, parts=[part.fitted(view(index)) for index, part in enumerate(self.parts)])
 
     def calibrate(self, scores: np.ndarray, is_target: np.ndarray) -> "System":
@@ -145,6 +145,10 @@ class System(storage.Stored):
             log_likelihood_ratio(scores, self.calibration["coefficients"]) if self.calibration else scores.mean(axis=1)
         )
         return voice, self._judged(-1, panel, rows, probe) if self.phrase_check else np.full(len(rows), np.inf)
+
+    def words_alone(self, probe: Probe) -> float:
+        """The evidence for the words without any enrolment."""
+        return self.phrase_check.score_alone(probe.parts[-1]) if self.phrase_check else np.inf
 
     def score(self, panel: Any, rows: np.ndarray, probe: Probe) -> np.ndarray:
         """The scores of the panel's `rows`; NaN where a voiceprint cannot judge the probe."""

@@ -1,0 +1,62 @@
+"""Compensate any archive of features with a model from stage 4: ark in, ark out, and the estimates beside it."""
+
+from pathlib import Path
+
+from tqdm import tqdm
+
+from tdsv.commands.shell import Parser, run
+from tdsv.errors import InputError, Unscorable
+from tdsv.files import write_lines
+
+
+def main() -> None:
+    parser = Parser(prog="steps/compensate_ark.sh", description=__doc__)
+    add = parser.add_argument
+    add("model", metavar="MODEL", type=Path, help="exp/NAME/compensated/FEATURES.METHOD.SI_MODEL/model/final.tdsv")
+    add("features", metavar="FEATS", type=Path, help="an ark or scp of the features that the model was made for")
+    add("out_dir", metavar="OUT_DIR", type=Path, help="gets feats.ark, an ark for each estimate, and `unscorable`")
+    add("--text", metavar="FILE", type=Path, help="'utterance words...' lines; a -loose model needs none")
+    add("--si-feats", metavar="FEATS", type=Path, help="the SI model's features, if they are other than FEATS")
+    add("--plugin", metavar="FILE", type=Path, action="append", default=[], help="a file that defines the method")
+    arguments = parser.parse_args()
+
+    from tdsv.corpus.archives import Archive, ArkWriters
+    from tdsv.corpus.lists import KeyedList
+    from tdsv.hmm.phones import Grammar
+    from tdsv.lexicon import complete, normalise
+    from tdsv.methods import load_plugins
+    from tdsv.verifiers.segmenter import Compensator
+
+    load_plugins(arguments.plugin)
+    compensator, features = Compensator.load(arguments.model), Archive(arguments.features)
+    segmenter, si_features = compensator.segmenter, Archive(arguments.si_feats) if arguments.si_feats else features
+    if arguments.out_dir.resolve() == arguments.features.resolve().parent or (arguments.out_dir / "feats.scp").exists():
+        raise InputError(arguments.out_dir, "holds features already; name a new directory")
+    if not arguments.text and not segmenter.vocabulary:
+        parser.error("this model decodes by force, and needs --text")
+    texts = KeyedList(arguments.text) if arguments.text else dict.fromkeys(features, "")
+    if missing := [key for key in features if key not in texts or key not in si_features]:
+        raise InputError(arguments.features, f"{missing[0]!r} is missing from --text or --si-feats")
+    words = {key: normalise(texts[key], segmenter.lexicon) for key in features}
+    lexicon = complete(segmenter.lexicon, {word for said in words.values() for word in said})
+    reasons = []
+    with ArkWriters(arguments.out_dir, "ark") as writers:
+        for key, matrix in tqdm(features.items(), unit="utterance", leave=False, disable=None, delay=1):
+            try:
+                take = compensator.apply(matrix, Grammar.of(words[key], lexicon), si_features[key])
+                writers.write(key, {"feats": take.features, **take.estimates})
+            except Unscorable as reason:
+                reasons.append(f"{key} {reason}")
+            except ValueError:
+                raise InputError(
+                    arguments.features,
+                    f"{key!r}, of shape {matrix.shape}, is not the kind of features that the model was made for",
+                ) from None
+    write_lines(arguments.out_dir / "unscorable", reasons)
+    print(
+        f"compensated {len(features) - len(reasons)} of {len(features)}; any others are in {arguments.out_dir / 'unscorable'}"
+    )
+
+
+if __name__ == "__main__":
+    run(main)

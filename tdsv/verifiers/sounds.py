@@ -1,0 +1,151 @@
+"""An utterance as statistics of each of its sounds: how they differ from the training speakers' own."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tdsv.compensation import Take
+from tdsv.grouping import spread
+from tdsv.hmm import kernels
+from tdsv.hmm.graphs import SILENCE_WORD
+from tdsv.hmm.mixtures import Mixtures
+from tdsv.hmm.phones import Decoder
+from tdsv.hmm.training import Schedule, train_mixtures
+from tdsv.methods import Arrays, from_strings, to_strings
+from tdsv.verifiers.base import Example, Verifier
+
+_MIXTURE_UTTERANCES, _MIXTURE_FRAMES = 2500, 300_000
+
+
+class SoundStatistics(Verifier):
+    """A sound is a state of a word that enough training speakers said or, in any other word, of a phone."""
+
+    context: int = 8  # frames on each side
+    trajectories: int = 5  # cosine components of each cepstrum's path through that context
+    word_sounds: int = 400  # the most; the commonest words get them
+    gaussians: int = 3
+    temperature: float = 4.0  # softens the Gaussians' posteriors, which in so many dimensions would jump
+    loudness: float = 0.1  # a frame counts by its power to this power, since noise spoils the quiet ones first
+
+    @cached_property
+    def _cosines(self) -> np.ndarray:
+        length = 2 * self.context + 1
+        phase = np.outer(np.arange(self.trajectories), np.arange(length) + 0.5) * np.pi / length
+        basis = np.cos(phase) * np.hanning(length + 2)[1:-1]
+        basis[1:] -= basis[1:].mean(axis=1, keepdims=True)  # what is left of a channel then moves only the first
+        return basis.astype(np.float32)
+
+    def _frames(self, take: Take, speech: np.ndarray) -> np.ndarray:
+        around = (speech[:, None] + np.arange(-self.context, self.context + 1)).clip(0, len(take.features) - 1)
+        return (self._cosines @ take.features[around]).reshape(len(speech), -1)
+
+    @cached_property
+    def _first_sound(self) -> dict[str, int]:
+        return dict(zip(to_strings(self.state["pronunciations"]), self.state["first_sounds"].tolist(), strict=True))
+
+    def _sounds(self, decoder: Decoder) -> np.ndarray:
+        """The sound of each of the graph's nodes."""
+        graph = decoder.graph
+        firsts = np.array([self._first_sound.get(" ".join(ways[0]), -1) for ways in decoder.grammar.pronunciations])[
+            graph.word
+        ]
+        return np.where(graph.word == SILENCE_WORD, -1, np.where(firsts < 0, graph.state, firsts + decoder.slots))
+
+    def fit_sounds(self, training: Sequence[Example[Take]]) -> None:
+        takes = [(example.person, example.load()) for example in spread(training, _MIXTURE_UTTERANCES)]
+        count = self._choose_words(takes)
+        share, rng = _MIXTURE_FRAMES // len(takes), np.random.default_rng(0)
+        pieces = []
+        for _, take in takes:
+            kept = rng.permutation(np.flatnonzero(take.alignment.speech))[:share]
+            pieces.append(
+                (
+                    self._frames(take, kept),
+                    self._sounds(take.alignment.decoder)[take.alignment.nodes[kept]],
+                    take.alignment.states[kept],
+                )
+            )
+        frames, sounds, states = (np.concatenate(column) for column in zip(*pieces, strict=True))
+        residuals = (
+            frames
+            - train_mixtures(count, [(frames, sounds)], Schedule(1, first_passes=1)).means.astype(np.float32)[sounds]
+        )
+        whitening = whitening_of(residuals.T @ residuals / len(frames)).astype(np.float32)
+        frames = frames @ whitening
+        # Phones learn from every word, so that they are ready for words that training lacks.
+        labelled = [(frames, sounds), (frames[sounds != states], states[sounds != states])]
+        schedule = Schedule(
+            self.gaussians, frames_per_gaussian=40, first_passes=1, passes_per_size=3, variance_floor=0.2
+        )
+        self.state |= {"whitening": whitening, **self._tables(train_mixtures(count, labelled, schedule))}
+
+    def _choose_words(self, takes: Sequence[tuple[str, Take]]) -> int:
+        """Return the number of sounds. The first are the phones' states."""
+        models = takes[0][1].alignment.decoder.models
+        grammars = {(person, take.alignment.decoder.grammar) for person, take in takes}
+        said = sorted({(person, " ".join(ways[0])) for person, grammar in grammars for ways in grammar.pronunciations})
+        enough = min(max(len({person for person, _ in takes}) / 2, 2), 20)
+        ways, firsts = [], [len(models.stay)]
+        for way, people in Counter(way for _, way in said).most_common():
+            end = firsts[-1] + len(way.split()) * models.states_per_phone
+            if people >= enough and end - firsts[0] <= self.word_sounds:
+                ways.append(way)
+                firsts.append(end)
+        self.state = {"pronunciations": from_strings(ways), "first_sounds": np.array(firsts[:-1], int)}
+        return firsts[-1]
+
+    def _tables(self, mixtures: Mixtures) -> Arrays:
+        """By [sound, Gaussian]; a sound with fewer Gaussians is filled up with some of no weight."""
+        slots = np.arange(self.gaussians)
+        rows = mixtures.offsets[:-1, None] + np.minimum(slots, mixtures.sizes[:, None] - 1)
+        scales = mixtures.variances[rows] ** -0.5
+        constants = np.log(mixtures.weights[rows]) + np.log(scales).sum(axis=2)
+        tables = {
+            "constants": np.where(slots < mixtures.sizes[:, None], constants, kernels.IMPOSSIBLE),
+            "means": mixtures.means[rows],
+            "scales": scales,
+        }
+        return {name: table.astype(np.float32) for name, table in tables.items()}
+
+    def statistics(self, take: Take, phones_too: bool = False) -> Arrays:
+        """For each sound that the claim may hold: counts [sounds, Gaussians] and sums [sounds, Gaussians, dimensions]."""
+        alignment, speech = take.alignment, np.flatnonzero(take.alignment.speech)
+        possible = self._sounds(alignment.decoder)
+        frames, sounds = self._frames(take, speech) @ self.state["whitening"], possible[alignment.nodes[speech]]
+        energy = take.features[speech, 0]
+        weights = np.exp(self.loudness * (energy - energy.max()))
+        if phones_too:
+            again = sounds != (states := alignment.states[speech])
+            frames, weights = np.concatenate([frames, frames[again]]), np.concatenate([weights, weights[again]])
+            possible = sounds = np.concatenate([sounds, states[again]])
+        wanted = np.flatnonzero(np.bincount(possible[possible >= 0]))
+        tables = (self.state[name] for name in ("constants", "means", "scales"))
+        counts, sums = kernels.centred_statistics(frames, weights, sounds, wanted, *tables, self.temperature)
+        return {"sounds": wanted, "counts": counts, "sums": sums}
+
+
+def whitening_of(covariance: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(covariance.astype(np.float64))
+    return vectors / np.sqrt(np.maximum(values, 1e-8 * values[-1]))
+
+
+def pooled(statistics: Sequence[Arrays]) -> Arrays:
+    sounds = np.unique(np.concatenate([each["sounds"] for each in statistics]))
+    totals = {name: np.zeros((len(sounds), *statistics[0][name].shape[1:]), np.float32) for name in ("counts", "sums")}
+    for each in statistics:
+        rows = sounds.searchsorted(each["sounds"])
+        for name, total in totals.items():
+            total[rows] += each[name]
+    return {"sounds": sounds, **totals}
+
+
+def among(wanted: np.ndarray, sounds: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The rows of `values`, which belong to `sounds`, for the `wanted` sounds; zero where there is none."""
+    if np.array_equal(wanted, sounds):
+        return values
+    place = sounds.searchsorted(wanted).clip(max=len(sounds) - 1)
+    found = values[place]
+    found[sounds[place] != wanted] = 0
+    return found
