@@ -41,7 +41,7 @@ corpora:
   wuw: &wuw
     url: https://github.com/wake-up-word/wuw-corpus-ii
     commit: "edd16fe0"
-    sentences: true       # also train on the background calls' free sentences
+    sentences: false      # also train on the background calls' free sentences
     call2spk: null        # default: local/wuw_call2spk
     subset: dev           # the calls of that table to evaluate
   wuw-edits: *wuw

@@ -2,7 +2,7 @@
 #   schedule       gaussians: the most a state; frames_per_gaussian: fewer where data is short;
 #                  first_passes and passes_per_size: passes before the first split and after each
 #   realign_every  passes between alignments once splitting has begun (default 4)
-#   simulated      also train on one simulated copy of each utterance
+#   simulated_copies  also train on so many simulated copies of each utterance
 #   model          instead of training, take exp/OTHER/si/NAME/final.tdsv from another experiment
 si_models:
   lpcc:
@@ -12,9 +12,9 @@ si_models:
     front_end: powers
     states_per_phone: 2  # at 20 ms a frame, three would not fit quick speech
     schedule: {gaussians: 8, shared_variance: true}
-  mfcc:
+  robust:
     front_end: mfcc
-    simulated: true
+    simulated_copies: 2
     schedule: {gaussians: 8}
 
 training:
@@ -23,5 +23,5 @@ training:
   # Simulated copies (stage 1): each of at most `recordings` utterances goes through `copies` random phones,
   # at these speeds in turn. A copy at another speed counts as another speaker.
   recordings: 1000
-  copies: 9
+  copies: 6
   speeds: [1.0, 0.9, 1.1]

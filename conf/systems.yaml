@@ -49,16 +49,15 @@ systems:
   nn-ml-both: {like: nn-none, parts: {main: {compensation: ml-both}}}
 
   gmm-ubm:
-    si_model: mfcc
+    si_model: robust
     parts:
       main: {front_end: mfcc20, compensation: cms, verifier: gmm-ubm, norm: s, simulated: true}
 
   default:
-    si_model: mfcc
+    si_model: robust
     calibrated: true
     parts:
-      linear: {front_end: lfcc, compensation: state-bias, verifier: supervector, simulated: true}
-      mel: {front_end: mfcc, compensation: state-bias, verifier: supervector, simulated: true}
+      main: {front_end: lfcc, compensation: state-bias, verifier: supervector, simulated: true}
 
 default_systems: [
   hmm-none, hmm-cms, hmm-rst, hmm-rst-static,

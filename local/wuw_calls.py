@@ -41,7 +41,7 @@ _UNCLEAR = re.compile(r"\(|\*|~|<|\[\.\.\.|\[skip|\[non-english|\w-(?!\w)|(?<!\w
 class WuwOptions(Repository):
     url: str = "https://github.com/wake-up-word/wuw-corpus-ii"
     commit: str = "edd16fe0"
-    sentences: bool = True
+    sentences: bool = False
     call2spk: Path | None = None
     subset: str = "dev"
 

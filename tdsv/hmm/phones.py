@@ -57,6 +57,12 @@ class PhoneModels:
     def states_per_phone(self) -> int:
         return len(self.stay) // len(self.phones)
 
+    def any_phones(self, log_likelihoods: np.ndarray) -> np.ndarray:
+        """Each frame's state on the best path through any string of phones, given all the states' scores."""
+        speech = self.phones[1:]
+        decoder = self.decoder(Grammar(speech, tuple(((phone,),) for phone in speech), loose=True))
+        return decoder.graph.state[kernels.viterbi(log_likelihoods, *decoder.lattice)[1]]
+
     def decoder(self, grammar: Grammar) -> "Decoder":
         return _decoder(self, grammar)
 
@@ -78,7 +84,7 @@ def _graph(phones: tuple[str, ...], states_per_phone: int, grammar: Grammar) -> 
 
     words = [[chain(pronunciation) for pronunciation in choices] for choices in grammar.pronunciations]
     if grammar.loose:
-        return loose_graph(words, chain([SILENCE]), word_penalty=10.0)
+        return loose_graph(words, chain([SILENCE]), word_penalty=2.0)
     return forced_graph(words, chain([SILENCE]))
 
 

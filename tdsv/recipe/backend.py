@@ -187,7 +187,7 @@ class Backend(ExperimentProduct):
         training = self._training()
         people = folds([u.speaker for u in self.experiment.utterances(TRAIN).values()])[fold]
         system = self._unfitted().fit([example for example in training if example.person not in people])
-        held_out = [e for e in training if e.person in people and e.simulated and e.speed == 1]
+        held_out = [e for e in training if e.person in people and e.speed == 1]
         save(self.work / f"{fold}.trials", trial_scores(system, held_out, self.experiment.prompted))
 
     def fit_phrase_check(self) -> None:
@@ -202,8 +202,8 @@ class Backend(ExperimentProduct):
             check.state = load(self.work / "phrase-check")[0]
             system = replace(system, phrase_check=check)
         if self._calibration_set:
-            system = system.calibrate(**trial_scores(system, self.examples(CALIBRATION), self.experiment.prompted))
+            system = system.calibrate(trial_scores(system, self.examples(CALIBRATION), self.experiment.prompted))
         elif calibrates:
             parts = [load(path)[0] for path in sorted(self.work.glob("[!.]*.trials"))]
-            system = system.calibrate(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+            system = system.calibrate({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
         system.save(self.path)

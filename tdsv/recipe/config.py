@@ -8,6 +8,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeInt,
     PlainValidator,
     PositiveFloat,
     PositiveInt,
@@ -56,7 +57,7 @@ class SiModel(_Section):
     states_per_phone: int = Field(3, ge=2)
     schedule: Schedule = Schedule()
     realign_every: PositiveInt = 4
-    simulated: bool = False
+    simulated_copies: NonNegativeInt = 0
     model: Path | None = None
 
 

@@ -24,8 +24,6 @@ from tdsv.recipe.simulation import origin
 from tdsv.verifiers.segmenter import Segmenter
 from tdsv.verifiers.storage import load, save
 
-_SIMULATED_COPIES = 1  # more add time and no accuracy
-
 
 @dataclass(frozen=True, eq=False)
 class SiTraining(ExperimentProduct):
@@ -43,7 +41,7 @@ class SiTraining(ExperimentProduct):
 
     @cached_property
     def features(self) -> dict[str, Features]:
-        subsets = [] if self.spec.model else [TRAIN, SIMULATED] if self.spec.simulated else [TRAIN]
+        subsets = [] if self.spec.model else [TRAIN, SIMULATED] if self.spec.simulated_copies else [TRAIN]
         return {subset: Features(self.experiment, self.spec.front_end, subset) for subset in subsets}
 
     def needs(self) -> Sequence[Product]:
@@ -83,7 +81,7 @@ class SiTraining(ExperimentProduct):
 
     def _claims(self, subset: str) -> list[Claimed]:
         claims = self.experiment.claims(subset)
-        return [c for c in claims if subset == TRAIN or origin(self.experiment, c[0])[1] < _SIMULATED_COPIES]
+        return [c for c in claims if subset == TRAIN or origin(self.experiment, c[0])[1] < self.spec.simulated_copies]
 
     def _dimensions(self) -> int:
         features = self.features[TRAIN]

@@ -28,4 +28,4 @@ def recalibrated(system: System, calls: Path) -> System:
     examples = [
         Example(u.speaker, u.id, said[u.id], partial(hear, u), u.call, genders.get(u.speaker)) for u in utterances
     ]
-    return system.calibrate(**trial_scores(system, examples, prompted=False))
+    return system.calibrate(trial_scores(system, examples, prompted=False))

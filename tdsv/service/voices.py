@@ -194,7 +194,7 @@ class Voices:
         with transaction(self.store, write=True, create=True) as store:
             for name, system in systems.items():
                 store.recalibrate(name, system.to_bytes())
-        return min(len(system.calibration["impostors"]) for system in systems.values())
+        return min(int(system.calibration.encounters[0]) for system in systems.values() if system.calibration)
 
     @cached_property
     def _new_model(self) -> tuple[str, bytes]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,10 +14,10 @@ from tdsv.verifiers.base import Example
 from tdsv.verifiers.system import Heard, Probe, System
 
 _FOLDS = 3
-_MOST_PAIRS = 600
+_MOST_UTTERANCES, _MOST_MODELS, _MOST_TRIALS = 3000, 1000, 100_000
 _PHRASE_TAKES, _PROMPTED_TAKES = 3, 12
 
-Examples = Sequence[Example[Heard]]
+Takes = list[Example[Probe]]
 
 
 def folds(people: Sequence[str]) -> list[set[str]]:
@@ -23,60 +25,73 @@ def folds(people: Sequence[str]) -> list[set[str]]:
     everyone = sorted(set(people))
     if len(everyone) < 3:
         raise TdsvError("calibration needs three training speakers or more, or a calibration set")
-    count = max(min(_FOLDS, len(everyone) // 2), 1)
+    count = min(_FOLDS, len(everyone) // 2)
     return [set(everyone[fold::count]) for fold in range(count)] if count > 1 else [set(everyone[:2])]
 
 
-def trial_scores(system: System, examples: Examples, prompted: bool) -> Arrays:
-    """The arguments of `System.calibrate`. No target pair shares a call or a recording; impostors share a gender."""
-    plans = [] if prompted else list(_plans(examples, prompted=False))
-    if len({takes[0].person for takes, _ in plans}) < 2:
-        plans, prompted = list(_plans(examples, prompted=True)), True
-    plans = spread(plans, _MOST_PAIRS)
-    prepared: dict[int, Probe] = {}
-    for example in {id(e): e for takes, tests in plans for e in (*takes, *tests)}.values():
-        with suppress(Unscorable):
-            prepared[id(example)] = system.prepare(example.load())
-    plans = [
-        ([e for e in takes if id(e) in prepared], [e for e in tests if id(e) in prepared]) for takes, tests in plans
-    ]
-    if not (plans := [(takes, tests) for takes, tests in plans if takes and tests]):
-        return {"scores": np.zeros((0, len(system.parts))), "is_target": np.zeros(0, bool)}
-    owners = [takes[0] for takes, _ in plans]
-    panel = system.panel([system.enrol([prepared[id(e)] for e in takes]) for takes, _ in plans])
-    targets = {(row, id(test)) for row, (_, tests) in enumerate(plans) for test in tests}
-    tests = sorted({id(test): test for _, own in plans for test in own}.values(), key=lambda test: test.words)
-    mixed = len({(e.person, e.gender) for e in owners}) == len({e.gender for e in owners})  # nobody shares a gender
-    scores, labels = [], []
-    for test in tests:
-        rows = [
-            row
-            for row, owner in enumerate(owners)
-            if (row, id(test)) in targets
-            or (
-                owner.person != test.person
-                and (mixed or owner.gender == test.gender)
-                and (prompted or owner.words == test.words)
-            )
+def trial_scores(system: System, examples: Sequence[Example[Heard]], prompted: bool) -> Arrays:
+    """What `System.calibrate` needs. No target pair shares a recording, or a call and a channel; impostors share a gender."""
+    takes = list(_prepared(system, examples))
+    models = list(_models(takes, prompted))
+    prompted = prompted or not any(
+        _is_trial(model, test, False) for model in models for test in takes if test.person == model[0].person
+    )
+    models = spread(list(_models(takes, prompted)), _MOST_MODELS)
+    trials: Arrays = {
+        "scores": np.zeros((0, len(system.parts))),
+        "conditions": np.zeros((0, 2)),
+        "is_target": np.zeros(0, bool),
+    }
+    if not models:
+        return {**trials, "encounters": np.zeros(1, int)}
+    panel = system.panel([system.enrol([take.load() for take in model]) for model in models])
+    by_gender = len({model[0].person for model in models}) > len({model[0].gender for model in models})
+    found, encounters = [list(trials.values())], set()
+    for test in sorted(takes, key=lambda take: sorted(take.words)):
+        rows = [row for row, model in enumerate(models) if _is_trial(model, test, prompted)]
+        own = [row for row in rows if models[row][0].person == test.person]
+        others = [
+            r
+            for r in rows
+            if models[r][0].person != test.person and (models[r][0].gender == test.gender or not by_gender)
         ]
-        with suppress(Unscorable):
-            scores.append(system.part_scores(panel, np.array(rows), prepared[id(test)]))
-            labels += [owners[row].person == test.person for row in rows]
-    usable = np.isfinite(table := np.concatenate(scores)).all(axis=1)
-    return {"scores": table[usable], "is_target": np.array(labels)[usable]}
+        if rows := own + spread(others, _MOST_TRIALS // len(takes), seed=len(found)):
+            with suppress(Unscorable):
+                found.append(
+                    [*system.uncalibrated(panel, np.array(rows), test.load()), np.arange(len(rows)) < len(own)]
+                )
+                encounters |= {(models[row][0].person, test.recording) for row in rows[len(own) :]}
+    columns = [np.concatenate(column) for column in zip(*found, strict=True)]
+    usable = {name: column[np.isfinite(columns[0]).all(axis=1)] for name, column in zip(trials, columns, strict=True)}
+    return {**usable, "encounters": np.array([len(encounters)])}
 
 
-def _plans(examples: Examples, prompted: bool) -> Iterator[tuple[Examples, Examples]]:
-    """Enrolment takes from each call, with the same person's tests from other calls."""
-    for own in grouped(examples, lambda e: (e.person, None if prompted else e.words)).values():
-        calls = list(grouped(own, lambda e: e.call or e.recording).values())
-        for turn, call in enumerate(calls):
-            # Simulated calls hold the same recordings, so some must be left over to test with.
-            spare = max(len(call) // 4, 1) if call[0].simulated else 0
-            takes = (call[turn:] + call[:turn])[
-                : min(len(call) - spare, _PROMPTED_TAKES if prompted else _PHRASE_TAKES)
-            ]
-            used = {take.recording for take in takes}
-            tests = [e for other in calls if other is not call for e in other if e.recording not in used]
-            if takes and tests:
-                yield takes, spread(tests, 6)
+def _prepared(system: System, examples: Sequence[Example[Heard]]) -> Iterator[Example[Probe]]:
+    """Of a large set, all the takes of some of each speaker's texts; those with simulated copies first."""
+    texts = list(grouped(examples, lambda example: (example.person, example.words)).values())
+    copied = [same for same in texts if any(example.simulated for example in same)] or texts
+    for same in spread(copied, max(_MOST_UTTERANCES * len(copied) // max(sum(map(len, copied)), 1), 1)):
+        for example in same:
+            with suppress(Unscorable):
+                probe = system.prepare(example.load())
+                yield replace(example, load=partial(lambda made: made, probe))
+
+
+def _models(takes: Takes, prompted: bool) -> Iterator[Takes]:
+    """The takes of each call. Where the tests are copies of the same recordings, some are also left out in turn."""
+    most = _PROMPTED_TAKES if prompted else _PHRASE_TAKES
+    copied = any(take.simulated for take in takes)
+    for call in grouped(takes, lambda take: (take.person, take.call, None if prompted else take.words)).values():
+        yield call[:most]
+        if copied and 1 < len(call) <= most:
+            yield from (call[1:], call[:-1])
+
+
+def _is_trial(model: Takes, test: Example[Probe], prompted: bool) -> bool:
+    first = model[0]
+    if not prompted and first.words != test.words:
+        return False
+    if first.person != test.person:
+        return True
+    unknown = not (first.simulated or test.simulated) and None in (first.call, test.call)
+    return first.call != test.call and not unknown and all(take.recording != test.recording for take in model)

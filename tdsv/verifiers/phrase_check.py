@@ -15,6 +15,8 @@ from tdsv.verifiers.calibration import fit_logistic, log_likelihood_ratio
 
 _WORST_FRAME = -12.0  # so that a click or a breath cannot condemn a word
 _MOST_UTTERANCES = 600
+_PHRASE_WORDS = 6
+_OVERLAP = 0.75  # the two kinds of evidence are not independent, so their sum would claim too much
 
 _Reference = tuple[np.ndarray, np.ndarray, np.ndarray]  # node means, node weights, word lengths
 
@@ -27,8 +29,10 @@ class PhraseCheck(Verifier, name="phrase-check"):
     """
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
-        variances = training[0].load().alignment.decoder.models.mixtures.variances
-        self.state["scales"] = np.float32(variances.mean(axis=0) ** -0.5)
+        mixtures = training[0].load().alignment.decoder.models.mixtures
+        scales = mixtures.variances.mean(axis=0) ** -0.5
+        state_means = np.add.reduceat(mixtures.weights[:, None] * mixtures.means, mixtures.offsets[:-1]) * scales
+        self.state = {"scales": scales.astype(np.float32), "state_means": state_means.astype(np.float32)}
         trials = list(self._edited_trials(training))
         for kind, column in ("alone", 1), ("enrolled", 2):
             if len({trial[3].all() for trial in trials if trial[column] is not None}) == 2:
@@ -48,12 +52,13 @@ class PhraseCheck(Verifier, name="phrase-check"):
         """A probe, its words' cues without and with an enrolment, and which of its words are right."""
         rng, voices = np.random.default_rng(0), grouped(training, lambda example: example.voice)
         # The phone models have heard the originals, and would fit them too well.
-        for example in spread([e for e in training if e.speed != 1] or training, _MOST_UTTERANCES):
+        unheard = [example for example in training if example.speed != 1] or training
+        for example in spread([e for e in unheard if len(e.words) <= _PHRASE_WORDS] or unheard, _MOST_UTTERANCES):
             take, own = example.load(), voices[example.voice]
             others = [e for e in own if e.recording != example.recording and e.call != example.call]
             same = [e for e in others if e.words == example.words]
             sources = same or [e for e in others if set(e.words) & set(example.words)]
-            model = self.enrol([self.prepare(e.load()) for e in spread(sources, 1 if same else 6)]) if sources else None
+            model = self.enrol([self.prepare(e.load()) for e in spread(sources, 2 if same else 8)]) if sources else None
             donors = [e for e in own if e.call == example.call and e.words != example.words] or own
             edits = _edits(take, donors[rng.integers(len(donors))].load(), rng)
             for features, right in [(take.features, np.ones(len(example.words), bool)), *edits]:
@@ -65,8 +70,9 @@ class PhraseCheck(Verifier, name="phrase-check"):
     def prepare(self, take: Take) -> Arrays:
         alignment = take.alignment
         graph, states = alignment.decoder.graph, alignment.states
-        scores = alignment.decoder.models.mixtures.log_likelihoods(take.features)
-        fit = np.maximum(scores[states, np.arange(len(states))] - scores.max(axis=0), _WORST_FRAME)
+        models, frame = alignment.decoder.models, np.arange(len(states))
+        scores = models.mixtures.log_likelihoods(take.features)
+        fit = np.clip(scores[states, frame] - scores[models.any_phones(scores), frame], _WORST_FRAME, -_WORST_FRAME)
         sizes = [
             len(ways[0]) * alignment.decoder.models.states_per_phone
             for ways in alignment.decoder.grammar.pronunciations
@@ -76,7 +82,10 @@ class PhraseCheck(Verifier, name="phrase-check"):
         member = (np.arange(edges[-1])[:, None] == slots[alignment.nodes]).astype(np.float32)
         frames = member.sum(axis=1)
         visited, lengths = np.bincount(word, frames > 0), np.bincount(word, frames)
+        means = member @ (take.features * self.state["scales"]) / np.maximum(frames, 1)[:, None]
+        usual = member @ self.state["state_means"][states] / np.maximum(frames, 1)[:, None]
         cues = [
+            _likeness(means, usual, np.minimum(frames, 1), edges),
             np.bincount(word, member @ fit) / lengths,
             np.bincount(word, member @ fit / np.maximum(frames, 1)) / visited,
             np.log(lengths / visited),
@@ -85,12 +94,14 @@ class PhraseCheck(Verifier, name="phrase-check"):
         return {
             "words": from_strings(alignment.words),
             "edges": edges,
-            "means": member @ (take.features * self.state["scales"]) / np.maximum(frames, 1)[:, None],
+            "means": means,
             "weights": np.minimum(frames, 1),
             "lengths": np.log(lengths),
             "takes": np.ones(len(lengths)),
-            "cues": np.column_stack(cues),
-            "stray": np.log1p(-fit[~alignment.speech].sum(keepdims=True) / 100),  # speech that no word accounts for
+            "cues": np.column_stack([*cues, np.ones(len(sizes))]) * _reach(edges)[:, None],
+            "stray": np.log1p(
+                np.maximum(-fit[~alignment.speech].sum(keepdims=True), 0) / 100
+            ),  # speech that no word accounts for
         }
 
     def enrol(self, probes: Sequence[Arrays]) -> Arrays:
@@ -128,9 +139,10 @@ class PhraseCheck(Verifier, name="phrase-check"):
             references = panel.get(rows, words, lambda models: [_reference(model, words, probe) for model in models])
             if known := [place for place, reference in enumerate(references) if reference]:
                 cues = _compared([reference for reference in references if reference], probe)
-                scores[known] = log_likelihood_ratio(
+                scores[known] += log_likelihood_ratio(
                     self._summary("enrolled", cues, probe), self.state["enrolled/phrase"]
                 )
+                scores[known] *= _OVERLAP
         return scores
 
     def score_alone(self, probe: Arrays) -> float:
@@ -155,23 +167,33 @@ def _reference(model: Arrays, words: Words, probe: Arrays) -> _Reference | None:
     return model["means"][nodes], np.minimum(model["weights"][nodes], 1), model["lengths"][order]
 
 
+def _likeness(first: np.ndarray, second: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Each word's cosine over its states: noise and echo shrink a word's contrasts, but leave their directions."""
+
+    def products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(weights * np.einsum("...d,...d->...", a, b), edges[:-1], axis=-1)
+
+    return products(first, second) / np.sqrt(products(first, first) * products(second, second) + 1e-9)
+
+
+def _reach(edges: np.ndarray) -> np.ndarray:
+    """A word with more states gives more evidence, either way."""
+    return np.sqrt(np.diff(edges) / 18)
+
+
 def _compared(references: Sequence[_Reference], probe: Arrays) -> np.ndarray:
     """[references, words, cues]."""
     means, weights, lengths = map(np.array, zip(*references, strict=True))
-    weights, starts = weights * probe["weights"], probe["edges"][:-1]
-    gaps = means - probe["means"]
-    distances = np.log(np.einsum("rnd,rnd->rn", gaps, gaps) / gaps.shape[2] + 0.1)
-    distance = np.add.reduceat(weights * distances, starts, axis=1) / (np.add.reduceat(weights, starts, axis=1) + 1e-6)
     stretch = probe["lengths"] - lengths
+    likeness = _likeness(means, probe["means"], weights * probe["weights"], probe["edges"])
+    shared, starts = weights * probe["weights"], probe["edges"][:-1]
+    gaps = np.log(np.square(means - probe["means"]).mean(axis=2) + 0.1)
+    distance = np.add.reduceat(shared * gaps, starts, axis=1) / (np.add.reduceat(shared, starts, axis=1) + 1e-6)
+    stretch = np.abs(stretch - stretch.mean(axis=1, keepdims=True))
     compared = np.stack(
-        [
-            distance,
-            distance - distance.mean(axis=1, keepdims=True),
-            np.abs(stretch - stretch.mean(axis=1, keepdims=True)),
-        ],
-        axis=2,
+        [likeness, distance, distance - distance.mean(axis=1, keepdims=True), stretch, np.ones_like(stretch)], axis=2
     )
-    return np.concatenate([np.broadcast_to(probe["cues"], (len(means), *probe["cues"].shape)), compared], axis=2)
+    return compared * _reach(probe["edges"])[:, None]
 
 
 def _edits(take: Take, donor: Take, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:

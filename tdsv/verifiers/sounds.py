@@ -1,6 +1,5 @@
 """An utterance as statistics of each of its sounds: how they differ from the training speakers' own."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -9,12 +8,11 @@ import numpy as np
 from tdsv.compensation import Take
 from tdsv.grouping import spread
 from tdsv.hmm import kernels
-from tdsv.hmm.graphs import SILENCE_WORD
 from tdsv.hmm.mixtures import Mixtures
-from tdsv.hmm.phones import Decoder
 from tdsv.hmm.training import Schedule, train_mixtures
-from tdsv.methods import Arrays, from_strings, to_strings
+from tdsv.methods import Arrays
 from tdsv.verifiers.base import Example, Verifier
+from tdsv.verifiers.inventory import Inventory
 
 _MIXTURE_UTTERANCES, _MIXTURE_FRAMES = 2500, 300_000
 
@@ -26,7 +24,7 @@ class SoundStatistics(Verifier):
     trajectories: int = 5  # cosine components of each cepstrum's path through that context
     word_sounds: int = 400  # the most; the commonest words get them
     gaussians: int = 3
-    temperature: float = 4.0  # softens the Gaussians' posteriors, which in so many dimensions would jump
+    temperature: float = 3.0  # softens the Gaussians' posteriors, which in so many dimensions would jump
     loudness: float = 0.1  # a frame counts by its power to this power, since noise spoils the quiet ones first
 
     @cached_property
@@ -42,20 +40,13 @@ class SoundStatistics(Verifier):
         return (self._cosines @ take.features[around]).reshape(len(speech), -1)
 
     @cached_property
-    def _first_sound(self) -> dict[str, int]:
-        return dict(zip(to_strings(self.state["pronunciations"]), self.state["first_sounds"].tolist(), strict=True))
-
-    def _sounds(self, decoder: Decoder) -> np.ndarray:
-        """The sound of each of the graph's nodes."""
-        graph = decoder.graph
-        firsts = np.array([self._first_sound.get(" ".join(ways[0]), -1) for ways in decoder.grammar.pronunciations])[
-            graph.word
-        ]
-        return np.where(graph.word == SILENCE_WORD, -1, np.where(firsts < 0, graph.state, firsts + decoder.slots))
+    def _inventory(self) -> Inventory:
+        return Inventory(self.state)
 
     def fit_sounds(self, training: Sequence[Example[Take]]) -> None:
         takes = [(example.person, example.load()) for example in spread(training, _MIXTURE_UTTERANCES)]
-        count = self._choose_words(takes)
+        self.state = Inventory.choose(takes, self.word_sounds)
+        count = self._inventory.size
         share, rng = _MIXTURE_FRAMES // len(takes), np.random.default_rng(0)
         pieces = []
         for _, take in takes:
@@ -63,7 +54,7 @@ class SoundStatistics(Verifier):
             pieces.append(
                 (
                     self._frames(take, kept),
-                    self._sounds(take.alignment.decoder)[take.alignment.nodes[kept]],
+                    self._inventory.sounds(take.alignment.decoder)[take.alignment.nodes[kept]],
                     take.alignment.states[kept],
                 )
             )
@@ -81,21 +72,6 @@ class SoundStatistics(Verifier):
         )
         self.state |= {"whitening": whitening, **self._tables(train_mixtures(count, labelled, schedule))}
 
-    def _choose_words(self, takes: Sequence[tuple[str, Take]]) -> int:
-        """Return the number of sounds. The first are the phones' states."""
-        models = takes[0][1].alignment.decoder.models
-        grammars = {(person, take.alignment.decoder.grammar) for person, take in takes}
-        said = sorted({(person, " ".join(ways[0])) for person, grammar in grammars for ways in grammar.pronunciations})
-        enough = min(max(len({person for person, _ in takes}) / 2, 2), 20)
-        ways, firsts = [], [len(models.stay)]
-        for way, people in Counter(way for _, way in said).most_common():
-            end = firsts[-1] + len(way.split()) * models.states_per_phone
-            if people >= enough and end - firsts[0] <= self.word_sounds:
-                ways.append(way)
-                firsts.append(end)
-        self.state = {"pronunciations": from_strings(ways), "first_sounds": np.array(firsts[:-1], int)}
-        return firsts[-1]
-
     def _tables(self, mixtures: Mixtures) -> Arrays:
         """By [sound, Gaussian]; a sound with fewer Gaussians is filled up with some of no weight."""
         slots = np.arange(self.gaussians)
@@ -112,7 +88,7 @@ class SoundStatistics(Verifier):
     def statistics(self, take: Take, phones_too: bool = False) -> Arrays:
         """For each sound that the claim may hold: counts [sounds, Gaussians] and sums [sounds, Gaussians, dimensions]."""
         alignment, speech = take.alignment, np.flatnonzero(take.alignment.speech)
-        possible = self._sounds(alignment.decoder)
+        possible = self._inventory.sounds(alignment.decoder)
         frames, sounds = self._frames(take, speech) @ self.state["whitening"], possible[alignment.nodes[speech]]
         energy = take.features[speech, 0]
         weights = np.exp(self.loudness * (energy - energy.max()))

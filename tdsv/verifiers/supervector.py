@@ -53,11 +53,11 @@ class _Space:
 class Supervector(SoundStatistics, name="supervector"):
     """Cosine similarity without the directions that channels move, under adaptive S-norm for the same sounds."""
 
-    dimensions: int = 64
+    dimensions: int = 48
     emphasis: float = 0.75  # how much the directions that repeat between calls count; 0 treats all alike
     relevance: float = 3.0
     power: float = 0.75  # of the count that divides a sum: 1 gives means
-    channels: int = 100  # directions to remove
+    channels: int = 60  # directions to remove
     cohort: int = 150  # voices, at most; 0 leaves the cosine as it is
     top: float = 0.5  # the share of the cohort, nearest first, that normalises a score
 

@@ -10,17 +10,18 @@ import numpy as np
 
 from tdsv.compensation import Take
 from tdsv.errors import TdsvError
+from tdsv.features import Cepstra
+from tdsv.grouping import spread
 from tdsv.hmm.phones import Grammar
 from tdsv.methods import Arrays, nest, nest_list, unnest, unnest_list
 from tdsv.verifiers import storage
 from tdsv.verifiers.base import Example
-from tdsv.verifiers.calibration import fit_logistic, log_likelihood_ratio
+from tdsv.verifiers.conditions import Calibration, conditions, usual_spectrum
 from tdsv.verifiers.part import Part
 from tdsv.verifiers.phrase_check import PhraseCheck
 from tdsv.verifiers.segmenter import Segmenter
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "models" / "english.tdsv"
-_FEWEST_ERRORS = 10  # a false-accept rate seen fewer times than this in calibration is a guess
 
 
 @dataclass(frozen=True)
@@ -45,21 +46,32 @@ class Probe:
 
     claim: Grammar
     parts: list[Arrays]
+    conditions: np.ndarray
 
 
 @dataclass(frozen=True)
 class Voiceprint:
     claim: Grammar  # the enrolled text with its pronunciations; no words if the takes said different things
     parts: list[Arrays]
+    conditions: np.ndarray  # the mean of the takes'
 
     def to_bytes(self) -> bytes:
-        return storage.pack(nest_list(self.parts), words=self.claim.words, pronunciations=self.claim.pronunciations)
+        arrays = {**nest_list(self.parts), "conditions": self.conditions}
+        return storage.pack(arrays, words=self.claim.words, pronunciations=self.claim.pronunciations)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Voiceprint":
         arrays, description = storage.unpack(data)
         pronunciations = tuple(tuple(map(tuple, ways)) for ways in description["pronunciations"])
-        return cls(Grammar(tuple(description["words"]), pronunciations), unnest_list(arrays))
+        return cls(Grammar(tuple(description["words"]), pronunciations), unnest_list(arrays), arrays["conditions"])
+
+
+@dataclass(frozen=True)
+class Panel:
+    """All the work that depends only on some voiceprints."""
+
+    parts: list[Any]
+    conditions: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +80,10 @@ class System(storage.Stored):
     segmenter: Segmenter
     parts: Sequence[Part]
     phrase_check: PhraseCheck | None = None
-    calibration: Arrays = field(default_factory=dict)
+    calibration: Calibration | None = None
+    usual: np.ndarray = field(
+        default_factory=lambda: np.zeros(0)
+    )  # the training speech's cepstra, to tell odd channels by
 
     @cached_property
     def _judges(self) -> list[Part]:
@@ -82,27 +97,20 @@ class System(storage.Stored):
 
         if not training:
             raise TdsvError(f"{self.name} has no usable training utterance")
-        return replace(self, parts=[part.fitted(view(index)) for index, part in enumerate(self.parts)])
+        system = replace(self, parts=[part.fitted(view(index)) for index, part in enumerate(self.parts)])
+        if not isinstance(self.segmenter.front_end, Cepstra):
+            return system
+        real = spread([example for example in training if not example.simulated], 500)
+        return replace(system, usual=usual_spectrum(example.load().plain for example in real))
 
-    def calibrate(self, scores: np.ndarray, is_target: np.ndarray) -> "System":
-        """Fit calibration and fusion to other speakers' `part_scores`, and keep the impostors' for thresholds."""
-        coefficients = fit_logistic(scores, is_target)
-        impostors = np.sort(log_likelihood_ratio(scores[~is_target], coefficients))[::-1]
-        return replace(self, calibration={"coefficients": coefficients, "impostors": impostors.astype(np.float32)})
+    def calibrate(self, trials: Arrays) -> "System":
+        """Fit calibration and fusion to other speakers' `scores`, `conditions` and `is_target`."""
+        return replace(self, calibration=Calibration.fit(**trials))
 
     def threshold(self, false_accept_rate: float) -> float:
-        """The score that this share of the calibration's impostors passed."""
         if not self.calibration:
-            raise TdsvError(
-                f"the model {self.name} is not calibrated; run the recipe with --systems {self.name}-calibrated"
-            )
-        impostors = self.calibration["impostors"]
-        if not (lowest := _FEWEST_ERRORS / len(impostors)) <= false_accept_rate <= 0.5:
-            raise TdsvError(
-                f"a false-accept rate of {100 * false_accept_rate:g}% is not supported: this model's {len(impostors)} "
-                f"impostor trials support {100 * lowest:.2g}% to 50%; calibrate it on more calls with `tdsv calibrate`"
-            )
-        return float(impostors[int(false_accept_rate * len(impostors)) - 1])
+            raise TdsvError(f"{self.name} is not calibrated; run the recipe with --systems {self.name}-calibrated")
+        return self.calibration.threshold(false_accept_rate)
 
     def hear(self, samples: np.ndarray, claim: Grammar) -> Heard:
         """Stages 1, 3 and 4 for one utterance."""
@@ -115,15 +123,13 @@ class System(storage.Stored):
 
     def prepare(self, heard: Heard) -> Probe:
         takes = [*heard.takes, heard.observed(self.segmenter)] if self.phrase_check else heard.takes
-        return Probe(
-            heard.claim, [judge.verifier.prepare(take) for judge, take in zip(self._judges, takes, strict=True)]
-        )
+        parts = [judge.verifier.prepare(take) for judge, take in zip(self._judges, takes, strict=True)]
+        return Probe(heard.claim, parts, conditions(heard.plain, self.usual))
 
     def enrol(self, probes: Sequence[Probe]) -> Voiceprint:
         claim = probes[0].claim if len({probe.claim for probe in probes}) == 1 else Grammar((), ())
-        return Voiceprint(
-            claim, [j.enrol([p.parts[i] for p in probes], claim.words) for i, j in enumerate(self._judges)]
-        )
+        parts = [judge.enrol([probe.parts[i] for probe in probes], claim.words) for i, judge in enumerate(self._judges)]
+        return Voiceprint(claim, parts, np.mean([probe.conditions for probe in probes], axis=0))
 
     def adapt(self, voiceprint: Voiceprint, probe: Probe) -> Voiceprint:
         pieces = zip(self._judges, voiceprint.parts, probe.parts, strict=True)
@@ -131,31 +137,31 @@ class System(storage.Stored):
             voiceprint, parts=[judge.adapt(model, more, voiceprint.claim.words) for judge, model, more in pieces]
         )
 
-    def panel(self, voiceprints: Sequence[Voiceprint]) -> Any:
-        return [judge.panel([each.parts[index] for each in voiceprints]) for index, judge in enumerate(self._judges)]
+    def panel(self, voiceprints: Sequence[Voiceprint]) -> Panel:
+        parts = [judge.panel([each.parts[index] for each in voiceprints]) for index, judge in enumerate(self._judges)]
+        return Panel(parts, np.array([each.conditions for each in voiceprints]))
 
-    def part_scores(self, panel: Any, rows: np.ndarray, probe: Probe) -> np.ndarray:
-        """[rows, parts]: normalised, but not yet fused."""
-        return np.column_stack([self._judged(index, panel, rows, probe) for index in range(len(self.parts))])
+    def uncalibrated(self, panel: Panel, rows: np.ndarray, probe: Probe) -> tuple[np.ndarray, np.ndarray]:
+        """The parts' normalised scores [rows, parts], and the trials' conditions."""
+        scores = np.column_stack([self._judged(index, panel, rows, probe) for index in range(len(self.parts))])
+        return scores, panel.conditions[rows] + probe.conditions
 
-    def evidence(self, panel: Any, rows: np.ndarray, probe: Probe) -> tuple[np.ndarray, np.ndarray]:
+    def evidence(self, panel: Panel, rows: np.ndarray, probe: Probe) -> tuple[np.ndarray, np.ndarray]:
         """For the voice and for the words. Without a phrase check the words are taken as certain."""
-        scores = self.part_scores(panel, rows, probe)
-        voice = (
-            log_likelihood_ratio(scores, self.calibration["coefficients"]) if self.calibration else scores.mean(axis=1)
-        )
+        scores, difficulty = self.uncalibrated(panel, rows, probe)
+        voice = self.calibration(scores, difficulty) if self.calibration else scores.mean(axis=1)
         return voice, self._judged(-1, panel, rows, probe) if self.phrase_check else np.full(len(rows), np.inf)
 
     def words_alone(self, probe: Probe) -> float:
         """The evidence for the words without any enrolment."""
         return self.phrase_check.score_alone(probe.parts[-1]) if self.phrase_check else np.inf
 
-    def score(self, panel: Any, rows: np.ndarray, probe: Probe) -> np.ndarray:
+    def score(self, panel: Panel, rows: np.ndarray, probe: Probe) -> np.ndarray:
         """The scores of the panel's `rows`; NaN where a voiceprint cannot judge the probe."""
         return both(*self.evidence(panel, rows, probe))
 
-    def _judged(self, index: int, panel: Any, rows: np.ndarray, probe: Probe) -> np.ndarray:
-        return self._judges[index].score(panel[index], rows, probe.parts[index], probe.claim.words)
+    def _judged(self, index: int, panel: Panel, rows: np.ndarray, probe: Probe) -> np.ndarray:
+        return self._judges[index].score(panel.parts[index], rows, probe.parts[index], probe.claim.words)
 
     def describe(self) -> dict[str, Any]:
         check = self.phrase_check and self.phrase_check.describe()
@@ -164,11 +170,8 @@ class System(storage.Stored):
 
     def to_arrays(self) -> Arrays:
         arrays = nest("segmenter", self.segmenter.to_arrays()) | nest_list(part.to_arrays() for part in self.parts)
-        return (
-            arrays
-            | nest("phrase_check", self.phrase_check.state if self.phrase_check else {})
-            | nest("calibration", self.calibration)
-        )
+        arrays |= nest("phrase_check", self.phrase_check.state if self.phrase_check else {})
+        return arrays | nest("calibration", vars(self.calibration) if self.calibration else {}) | {"usual": self.usual}
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: Arrays) -> "System":
@@ -177,7 +180,8 @@ class System(storage.Stored):
         check = description["phrase_check"] and PhraseCheck.create(
             description["phrase_check"], unnest("phrase_check", arrays)
         )
-        return cls(description["name"], segmenter, parts, check, unnest("calibration", arrays))
+        calibration = Calibration(**fitted) if (fitted := unnest("calibration", arrays)) else None
+        return cls(description["name"], segmenter, parts, check, calibration, arrays["usual"])
 
 
 def both(voice: np.ndarray, words: np.ndarray) -> np.ndarray:
