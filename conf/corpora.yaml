@@ -67,6 +67,7 @@ corpora:
   an4:
     url: https://github.com/cmusphinx/an4
     commit: "b567d132"
+  english: {}             # the bundled model's data: wuw with sentences, and an4
 
   # Licensed corpora
 

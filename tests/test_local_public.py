@@ -198,7 +198,9 @@ def test_wuw_is_downloaded_and_trains_only_on_clear_sentences(tmp_path):
         entries.append(entry | {"startTime": 0.1, "endTime": 0.4})
     write(home / "data.json", json.dumps({"entries": entries}))
     call2spk = write(tmp_path / "call2spk", "0 f1 background", "1 m1 dev", "2 m1 dev")
-    data = Prepared("wuw", None, tmp_path / "out", url=home.as_uri(), commit=commit_all(home), call2spk=call2spk)
+    data = Prepared(
+        "wuw", None, tmp_path / "out", url=home.as_uri(), commit=commit_all(home), call2spk=call2spk, sentences=True
+    )
     sentences = [each.text for name, each in data.parts["train"].items() if "-p" not in name]
     assert sentences == ["call the operator", "i like voyager"]
     assert len(data.rows(type="target", phones="different")) == 10

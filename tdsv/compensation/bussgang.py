@@ -9,10 +9,9 @@ from tdsv.hmm.phones import Decoder
 
 class Bussgang(Compensation, name="bussgang"):
     threshold: float = 0.2  # nodes no more probable than this are left out of Eq. 10
-    first_step: float = 1.0  # δ, which then falls with the evidence seen, as a running mean's does
-    last_step: float = 0.05
-    temper: float = 1.0
-    silence: float = 1.0
+    first_step: float = 4.0  # δ; 4 undoes the fourth root in Eq. 1 at once. It then falls as a running mean's does
+    last_step: float = 0.1
+    acoustic_scale: float = 0.3  # keeps rival nodes alive while the channel is still wrong
 
     def stream(self, decoder: Decoder) -> "BussgangStream":
         return BussgangStream(self, decoder)
@@ -44,14 +43,7 @@ class BussgangStream:
             np.exp(arc_weight),
         )
         self._settings = np.array(
-            [
-                settings.threshold,
-                settings.first_step,
-                settings.last_step,
-                settings.temper,
-                settings.silence,
-                np.count_nonzero(decoder.graph.states < decoder.models.states_per_phone),
-            ]
+            [settings.threshold, settings.first_step, settings.last_step, settings.acoustic_scale]
         )
         self._forward = np.concatenate([np.zeros(len(row)), np.exp(start)])
         self._evidence = np.zeros(1)
@@ -78,7 +70,7 @@ def _adapt(
     arcs: np.ndarray,
     arc_weight: np.ndarray,
 ) -> np.ndarray:
-    threshold, first_step, last_step, temper, silence, nsil = settings
+    threshold, first_step, last_step, acoustic_scale = settings
     size, nodes, states = len(channel), len(row), len(offsets) - 1
     out = np.empty(powers.shape, np.float32)
     observed, estimate = np.empty(size, np.float32), np.empty(size)
@@ -102,7 +94,7 @@ def _adapt(
                     score = linear[g, 0]
                     for i in range(size):
                         score += linear[g, i + 1] * observed[i]
-                    scores[g] = score * temper
+                    scores[g] = score * acoustic_scale
                     best = max(best, scores[g])
         total = 0.0
         for state in range(states):
@@ -123,12 +115,12 @@ def _adapt(
         for state in range(states):
             if mass[state] * density[state] > threshold * total:
                 for g in range(offsets[state], offsets[state + 1]):
-                    probability = mass[state] * scores[g] / total * (silence if state < nsil else 1)
+                    probability = mass[state] * scores[g] / total
                     kept += probability
                     for i in range(size):
                         estimate[i] += probability * means[g, i]
         if kept > 0:
-            step = max(last_step, 1 / (1 / first_step + evidence[0] / 4))
+            step = max(last_step, first_step / (1 + evidence[0]))
             evidence[0] += kept
             for i in range(size):
                 channel[i] *= np.exp(step * kept * min(estimate[i] / kept / observed[i] - 1, 1.0))

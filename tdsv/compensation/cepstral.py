@@ -34,7 +34,7 @@ class StaticRst(Compensation, name="rst-static"):
     """Match the static cepstra to the training speakers' mean and covariance for the same sounds."""
 
     statics: int = 12
-    prior_frames: float = 0.0  # the weight, against the utterance's own frames, of assuming no rotation
+    prior_frames: float = 50.0  # the weight, against the utterance's own frames, of assuming no rotation
 
     def fit(self, training: Iterable[Take]) -> None:
         def with_products(take: Take) -> tuple[Take, np.ndarray]:

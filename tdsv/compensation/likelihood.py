@@ -13,6 +13,8 @@ from tdsv.compensation.spectral import BlindDeconvolution
 from tdsv.features.filterbank import olano
 from tdsv.hmm.phones import Decoder
 
+_QUIET = 0.1  # the quantile of a filter's powers that is its quiet level
+
 
 class MaximumLikelihood(BlindDeconvolution, name="ml"):
     """The channel starts from blind deconvolution, since a strong one misleads the first posteriors."""
@@ -21,12 +23,10 @@ class MaximumLikelihood(BlindDeconvolution, name="ml"):
     noise: bool = False
     passes: int = 4
     steps: int = 8  # gradient steps a pass
-    jacobian: float = 1.0
-    prior: float = 1.0
-    quantile: float = 0.1
+    prior: float = 1.0  # the precision of a Gaussian prior on n
 
     def apply(self, take: Take) -> Take:
-        level = np.quantile(take.features, self.quantile, axis=0).astype(np.float64)
+        level = np.quantile(take.features, _QUIET, axis=0).astype(np.float64)
         *_, (_, correction) = self.improvements(take.features, level, take.alignment.decoder)
         channel = np.exp(correction[0])
         estimates = {"channel": channel} if self.channel else {}
@@ -48,7 +48,7 @@ class MaximumLikelihood(BlindDeconvolution, name="ml"):
             observations = olano(corrected(relative, correction) * level)
             log_likelihood, posteriors = decoder.posteriors(observations)
             # With one shared variance, Eq. 6 depends on the posteriors only through each frame's expected mean.
-            problem = (relative, level, (posteriors.T @ means).astype(np.float64), precision, self.jacobian, self.prior)
+            problem = (relative, level, (posteriors.T @ means).astype(np.float64), precision, self.prior)
             misfit = 0.5 * (np.square(observations - problem[2]) @ precision).sum()
             log_likelihood -= cost(correction, *problem)[0] - misfit
             correction = descend(correction, free, self.steps, *problem)
@@ -78,10 +78,12 @@ def cost(
     level: np.ndarray,
     expected: np.ndarray,
     precision: np.ndarray,
-    jacobian: float,
     prior: float,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """Minus Q of Eq. 6, its exact gradient (in place of Eq. 7 and 8), and a guess at its curvature."""
+    """Minus Q of Eq. 6, its exact gradient (in place of Eq. 7 and 8), and a guess at its curvature.
+
+    Q here includes the log Jacobian of the correction. Without it, adding noise until every frame is flat would win.
+    """
     size = len(level)
     gain = np.exp(correction[0]) * level
     total, gradient, curvature = 0.0, np.zeros((2, size)), np.zeros((2, size))
@@ -97,17 +99,15 @@ def cost(
             along += precision[i] * error * observed[i]
         for i in range(size):
             o, power, noise = observed[i], relative[t, i], correction[1, i]
-            by_log_power = 0.25 * (
-                precision[i] * (o - expected[t, i]) * o - along * o * o - jacobian * (1 - size * o * o)
-            )
+            by_log_power = 0.25 * (precision[i] * (o - expected[t, i]) * o - along * o * o - (1 - size * o * o))
             by_noise = 1 / (power + abs(noise))
             stretch = power * by_noise if noise >= 0 else 1 - noise * by_noise
             volume *= o * stretch
             gradient[0, i] += by_log_power
-            gradient[1, i] += by_noise * (by_log_power + jacobian * (1 if noise >= 0 else power / (power - 2 * noise)))
+            gradient[1, i] += by_noise * (by_log_power + (1 if noise >= 0 else power / (power - 2 * noise)))
             curvature[0, i] += precision[i] * o * o / 16
             curvature[1, i] += precision[i] * o * o / 16 * by_noise * by_noise
-        total -= jacobian * np.log(volume)
+        total -= np.log(volume)
     total += 0.5 * prior * np.square(correction[1]).sum()
     gradient[1] += prior * correction[1]
     curvature[1] += prior
@@ -123,15 +123,14 @@ def descend(
     level: np.ndarray,
     expected: np.ndarray,
     precision: np.ndarray,
-    jacobian: float,
     prior: float,
 ) -> np.ndarray:
     """Gradient steps scaled by the curvature. A step that does not lower the cost is halved, never taken."""
-    value, gradient, curvature = cost(correction, relative, level, expected, precision, jacobian, prior)
+    value, gradient, curvature = cost(correction, relative, level, expected, precision, prior)
     length = 1.0
     for _ in range(steps):
         trial = correction - length * free.reshape(2, 1) * gradient / curvature
-        outcome = cost(trial, relative, level, expected, precision, jacobian, prior)
+        outcome = cost(trial, relative, level, expected, precision, prior)
         if outcome[0] < value:
             correction, (value, gradient, curvature) = trial, outcome
             length = min(1.0, 1.5 * length)

@@ -55,6 +55,9 @@ class FilterPowers(Filterbank, name="filter-powers"):
     step_ms: int = 20
     window_ms: int = 32
     filters: int = 14
+    low_hz: float = 200.0
+    high_hz: float = 3600.0
+    pre_emphasis: float = 0.0
 
     def compute(self, samples: np.ndarray) -> np.ndarray:
         return np.add(self.powers(samples).T, _QUIETEST_POWER, order="C")

@@ -10,6 +10,7 @@ from tdsv.hmm.graphs import chain_graph
 from tdsv.hmm.mixtures import Mixtures, expand
 from tdsv.hmm.training import stay_probabilities
 
+_PASSES = 10
 _PRIOR_COUNT = 0.5  # keeps the weight of a Gaussian that won no frames above zero
 
 
@@ -87,5 +88,5 @@ def train_chain(takes: Sequence[np.ndarray], states: int, gaussians: int, varian
         state_means = sums.sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1), 1)[:, None, None]
         return ChainModel((sums + 0.1 * state_means) / (counts[..., None] + 0.1), counts, visits)
 
-    single = from_durations(np.ones(states), 1).refitted(takes, variance, 4)
-    return from_durations(single.counts[:, 0], gaussians).refitted(takes, variance, 4)
+    single = from_durations(np.ones(states), 1).refitted(takes, variance, _PASSES)
+    return from_durations(single.counts[:, 0], gaussians).refitted(takes, variance, _PASSES)

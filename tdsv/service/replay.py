@@ -20,7 +20,7 @@ _FRONT_END = Cepstra(
     cepstra=33,
     floor_db=-50,
 )
-_SAME_RECORDING = 0.45  # separate takes agree less than this, and transcoded copies more
+_SAME_RECORDING = 0.3  # separate takes agree less than this, and transcoded copies more
 _LOUD = -7.0
 
 

@@ -16,8 +16,8 @@ from tdsv.verifiers.system import Probe, System
 
 _LEAST_SPEECH_SECONDS = 0.5
 _MOST_CLIPPED = 0.02
-_LEAST_SNR_DB = 15.0
-_OTHER_WORDS_ALONE, _OTHER_WORDS, _OTHER_VOICE = -6.0, -3.0, -2.0  # log odds
+_LEAST_SNR_DB = 14.0
+_OTHER_WORDS_ALONE, _OTHER_WORDS, _OTHER_VOICE = -5.5, -2.5, -2.0  # log odds
 _ONLY_ROW = np.zeros(1, int)
 
 

@@ -20,13 +20,15 @@ class Inventory:
 
     @staticmethod
     def choose(takes: Sequence[tuple[str, Take]], most: int) -> Arrays:
-        """From takes and who said them. The commonest words get sounds of their own, `most` of them at most."""
+        """From takes and who said them. Long and common words are the first to get sounds of their own, `most` of them at most."""
         models = takes[0][1].alignment.decoder.models
         grammars = {(person, take.alignment.decoder.grammar) for person, take in takes}
         said = sorted({(person, " ".join(ways[0])) for person, grammar in grammars for ways in grammar.pronunciations})
         enough = min(max(len({person for person, _ in takes}) / 2, 2), 20)
         ways, firsts = [], [len(models.stay)]
-        for way, people in Counter(way for _, way in said).most_common():
+        for way, people in sorted(
+            Counter(way for _, way in said).items(), key=lambda entry: -entry[1] * len(entry[0].split())
+        ):
             end = firsts[-1] + len(way.split()) * models.states_per_phone
             if people >= enough and end - firsts[0] <= most:
                 ways.append(way)

@@ -15,6 +15,8 @@ _Panel = tuple[np.ndarray, np.ndarray]  # all models' frames, and where each mod
 
 
 class NearestNeighbour(Verifier, name="nearest-neighbour"):
+    within_db: float = 25.0  # of the loudest frame; quieter ones are mostly the line's own noise
+
     def fit(self, training: Sequence[Example[Take]]) -> None:
         mixtures = training[0].load().alignment.decoder.models.mixtures
         # The mean squared distance between two frames of one Gaussian: more than a nearest neighbour's.
@@ -26,9 +28,11 @@ class NearestNeighbour(Verifier, name="nearest-neighbour"):
     def prepare(self, take: Take) -> Arrays:
         observations = olano(take.features)
         alignment = take.alignment.decoder.align(observations)  # the labels come after compensation
-        if not alignment.speech.any():
+        if not (chosen := alignment.speech).any():
             raise Unscorable("no speech")
-        return self.by_class(observations[alignment.speech], alignment.speech_only().states)
+        power = take.features.sum(axis=1)
+        chosen &= power >= power[chosen].max() * 10 ** (-self.within_db / 10)
+        return self.by_class(observations[chosen], alignment.states[chosen])
 
     def by_class(self, frames: np.ndarray, classes: np.ndarray) -> Arrays:
         order = np.argsort(classes, kind="stable")

@@ -27,7 +27,7 @@ class Part:
     cohort: Cohort | None = None
 
     def fitted(self, training: Sequence[Example[Take]]) -> "Part":
-        verifier = Verifier.create(self.verifier.describe())
+        verifier = replace(self.verifier)  # the same settings, with nothing learnt
         training = [example for example in training if self.simulated or not example.simulated]
         verifier.fit(training)
         return replace(

@@ -38,8 +38,9 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
 
     states_per_phone: float = 1.5
     gaussians: int = 4
-    variance_scale: float = 0.7  # the shared variance, as a share of the variance within the background's states
+    variance_scale: float = 0.6  # the shared variance, as a share of the variance within the background's states
     background_gaussians: int = 32
+    frames_per_gaussian: int = 200
     rst: bool = False
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
@@ -47,7 +48,9 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         labelled = [(take.speech, take.alignment.speech_only().states) for take in (e.load() for e in chosen)]
         segmenter = chosen[0].load().alignment.decoder.models
         flat = PhoneModels.flat(segmenter.phones[1:], segmenter.states_per_phone, labelled[0][0].shape[1])
-        background = train_on_labels(flat, labelled, Schedule(self.background_gaussians, first_passes=1))
+        background = train_on_labels(
+            flat, labelled, Schedule(self.background_gaussians, self.frames_per_gaussian, first_passes=1)
+        )
         self.state = {**nest("background", background.to_arrays()), "variance": _within_state(flat, labelled)}
 
     @cached_property

@@ -22,7 +22,7 @@ class SoundStatistics(Verifier):
 
     context: int = 8  # frames on each side
     trajectories: int = 5  # cosine components of each cepstrum's path through that context
-    word_sounds: int = 400  # the most; the commonest words get them
+    word_sounds: int = 300  # the most; the commonest words get them
     gaussians: int = 3
     temperature: float = 3.0  # softens the Gaussians' posteriors, which in so many dimensions would jump
     loudness: float = 0.1  # a frame counts by its power to this power, since noise spoils the quiet ones first

@@ -58,8 +58,15 @@ class Supervector(SoundStatistics, name="supervector"):
     relevance: float = 3.0
     power: float = 0.75  # of the count that divides a sum: 1 gives means
     channels: int = 60  # directions to remove
-    cohort: int = 150  # voices, at most; 0 leaves the cosine as it is
+    cohort: int = 160  # voices, at most; 0 leaves the cosine as it is
     top: float = 0.5  # the share of the cohort, nearest first, that normalises a score
+
+    # No cohort has said a word that training lacks, so it cannot show how alike any two voices are in that word.
+    novel_offset: float = 0.18  # what such words add to an impostor's cosine
+    novel_spread: float = 0.075  # and its standard deviation in them
+    least_spread: float = (
+        0.0  # for use far from the training data, where the cohort understates how near impostors come
+    )
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
         self.fit_sounds(training)
@@ -103,7 +110,11 @@ class Supervector(SoundStatistics, name="supervector"):
                     len(everything), -1
                 )
             )
-        self.state["cohort"] = _quantised(np.stack(members, axis=1))
+        blocks = _quantised(np.stack(members, axis=1))
+        # Few voices say every word, so only the blocks that hold something are kept; row 0 stands for the rest.
+        said = blocks.any(axis=2)
+        self.state["cohort_rows"] = (np.cumsum(said).reshape(said.shape) * said).astype(np.int32)
+        self.state["cohort"] = np.concatenate([np.zeros_like(blocks[0, :1]), blocks[said]])
 
     def prepare(self, take: Take) -> Arrays:
         statistics = self.statistics(take)
@@ -145,15 +156,17 @@ class Supervector(SoundStatistics, name="supervector"):
         )
         size = len(space.cohort)
         with np.errstate(invalid="ignore"):
-            return list(
-                map(_Vector, vectors, cohort_moments(vectors @ space.cohort.T, max(round(self.top * size), 12)))
-            )
+            mean, deviation = cohort_moments(vectors @ space.cohort.T, max(round(self.top * size), 12)).T
+        novel = np.mean(sounds < self.state["first_sounds"][0])
+        deviation = np.sqrt((1 - novel) * np.maximum(deviation, self.least_spread) ** 2 + novel * self.novel_spread**2)
+        return list(map(_Vector, vectors, np.column_stack([mean + novel * self.novel_offset, deviation])))
 
     @cached_property
     def _space_for(self) -> Callable[[bytes], _Space]:
         @lru_cache(maxsize=8)
         def space(sounds: bytes) -> _Space:
-            return _Space(*(self.state[name][np.frombuffer(sounds, int)] for name in ("channels", "cohort")))
+            wanted = np.frombuffer(sounds, int)
+            return _Space(self.state["channels"][wanted], self.state["cohort"][self.state["cohort_rows"][wanted]])
 
         return space
 

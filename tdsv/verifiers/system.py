@@ -185,6 +185,9 @@ class System(storage.Stored):
 
 
 def both(voice: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """The log odds that the voice and the words are both right: no amount of one makes up for the other."""
+    """The log odds that the voice and the words are both right: no amount of one makes up for the other.
+
+    Odds for the words level off, so past the point of doubt they are stretched, lest they cap every good score alike.
+    """
     with np.errstate(invalid="ignore"):
-        return -np.logaddexp(-voice, -words)
+        return -np.logaddexp(-voice, -words - np.maximum(words - 1, 0) ** 2)
