@@ -51,13 +51,16 @@ def prepare(request: Request) -> Corpus:
             calls = [(corpus.enroll, turns[0], options.enroll_takes), *((corpus.test, name, 1) for name in turns[1:])]
         else:
             calls = [(corpus.train, "line", 1)] * options.train_takes
+        scale = 0.85 + 0.3 * (number // 2 * 0.382 % 1)  # espeak's voices alone share their formants too closely
         rng, said = random.Random(speaker), set[Spoken]()
         for index, (part, name, takes) in enumerate(calls):
-            call, mood = f"{speaker}-call{index:02}", (rng.uniform(145, 185), rng.uniform(40, 60), rng.uniform(35, 65))
+            call, mood = f"{speaker}-call{index:02}", (rng.uniform(145, 185), rng.uniform(45, 55), rng.uniform(35, 65))
             for phrase, text in enumerate(PHRASES[: options.phrases], 1):
                 for take in range(1, takes + 1):
-                    while (speech := Spoken(text, voice, *(round(v + rng.uniform(-6, 6)) for v in mood))) in said:
-                        pass
+                    while True:
+                        rate, pitch, intonation = (round(value + rng.uniform(-4, 4)) for value in mood)
+                        if (speech := Spoken(text, voice, rate, pitch, intonation, scale)) not in said:
+                            break
                     said.add(speech)
                     utterance = Utterance(f"{call}-p{phrase}-t{take}", speaker, text, speech, call)
                     part.append(through(utterance, name, corpus.phones[name]))

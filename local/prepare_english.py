@@ -1,4 +1,4 @@
-"""The bundled model's data: the background calls of wuw and all of AN4 to train on, and wuw's repeat callers to calibrate on.
+"""The bundled model's data: wuw's background calls and AN4 to train on, and wuw's repeat callers to calibrate on.
 
 --corpus-dir, if given, holds `wuw` and `an4`.
 """

@@ -23,6 +23,7 @@ class Method:
     """
 
     name: ClassVar[str]
+    positive: ClassVar[tuple[str, ...]] = ()  # the settings that must be above 0
     named: ClassVar[dict[str, type[Any]]]
     __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}
 
@@ -36,6 +37,9 @@ class Method:
 
     def __post_init__(self) -> None:
         self.state: Arrays = {}
+        for name in self.positive:
+            if not getattr(self, name) > 0:
+                raise ValueError(f"{name} must be above 0")
 
     @classmethod
     def find(cls, name: str) -> type[Self]:

@@ -8,7 +8,6 @@ from tdsv.errors import Unscorable
 from tdsv.features import Cepstra, FilterPowers, LpcCepstra
 from tdsv.features.filterbank import olano
 from tdsv.features.frames import with_deltas
-from tdsv.features.spectrum import power_spectra
 
 FRONT_ENDS = [LpcCepstra(), FilterPowers(), Cepstra(), Cepstra(scale="linear", window_ms=50)]
 
@@ -39,14 +38,6 @@ def test_deltas_are_five_frame_regression_slopes(rng):
     slopes = scipy.signal.savgol_filter(statics, 5, 1, deriv=1, axis=0, mode="nearest")
     again = scipy.signal.savgol_filter(slopes, 5, 1, deriv=1, axis=0, mode="nearest")
     np.testing.assert_allclose(with_deltas(statics, 2), np.hstack([statics, slopes, again]), atol=1e-5)
-
-
-@pytest.mark.parametrize(("length", "frames"), [(200, 1), (200, 45), (256, 40), (400, 33), (100, 7), (255, 5)])
-def test_power_spectra_match_scipy(samples, length, frames):
-    window = np.hamming(length).astype(np.float32)
-    pieces = np.array([samples[80 * t : 80 * t + length] * window for t in range(frames)])
-    expected = np.abs(scipy.fft.rfft(pieces.astype(float), 1 << (length - 1).bit_length())) ** 2
-    np.testing.assert_allclose(power_spectra(samples, window, 80, frames).T, expected, rtol=1e-3, atol=1e-6)
 
 
 def test_cepstra_are_the_dct_of_the_log_filter_powers(samples):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from made_speech import Speaker, random_models
@@ -14,7 +16,6 @@ from tdsv.hmm.chains import ChainModel
 from tdsv.hmm.hmmlearn_models import to_hmmlearn
 from tdsv.methods import unnest
 from tdsv.recipe.adaptation import plan
-from tdsv.verifiers import Example
 from tdsv.verifiers.calibration import fit_logistic
 from tdsv.verifiers.gmm_ubm import GmmUbm
 from tdsv.verifiers.nearest import NearestNeighbour, distances
@@ -75,13 +76,17 @@ def test_the_phrase_score_is_equation_8_by_hmmlearn(crowd, matched):
         frames = frames @ rotation.T + shift
 
     def best_path(mixtures, stay, piece):
-        """hmmlearn's path, which ends in the last state here, with the cost of staying there added."""
-        peer = to_hmmlearn(mixtures, stay)
-        score, path = peer.decode(piece)
-        assert path[-1] == len(stay) - 1
-        return score + (np.sum(path == path[-1]) - 1) * np.log(stay[-1])
+        """hmmlearn has no final state, so one more is added that only a far-off last frame fits."""
+        far, size = np.full((1, 6), 1e3), len(mixtures.weights)
+        arrays = [
+            np.append(mixtures.weights, 1),
+            np.vstack([mixtures.means, far]),
+            np.vstack([mixtures.variances, far**0]),
+        ]
+        peer = to_hmmlearn(type(mixtures)(*arrays, np.append(mixtures.offsets, size + 1)), np.append(stay, 1))
+        return peer.decode(np.vstack([piece, far]))[0] + 3 * np.log(2 * np.pi) - np.log1p(-stay[-1])
 
-    target = best_path(chain.mixtures(0.7 * verifier.state["variance"]), chain.stay, frames)
+    target = best_path(chain.mixtures(verifier.variance_scale * verifier.state["variance"]), chain.stay, frames)
     si, background = verifier.background, 0
     for first, end, state in probe["phones"]:
         rows, offsets = si.mixtures.rows_of(np.arange(state, state + 2))
@@ -90,7 +95,7 @@ def test_the_phrase_score_is_equation_8_by_hmmlearn(crowd, matched):
         )
         background += best_path(phone, si.stay[state : state + 2], frames[first:end]) + np.log1p(-si.stay[state + 1])
     score = verifier.score(verifier.panel([model]), FIRST, probe)[0]
-    assert score == pytest.approx((target - background) / len(frames), abs=0.02)
+    assert score == pytest.approx((target - background) / len(frames), abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -200,13 +205,8 @@ def test_the_supervector_learns_to_ignore_what_simulated_channels_do(crowd, rng)
         )
 
     originals = [example for speaker in crowd[:12] for example in speaker.examples(TEXT, 2)]
-    copies = [
-        Example(
-            e.person, e.recording, e.words, lambda take=through_a_channel(e.load()): take, f"copy {n}", simulated=True
-        )  # noqa: B008
-        for e in originals
-        for n in range(4)
-    ]
+    received = [(e, f"copy {n}", through_a_channel(e.load())) for e in originals for n in range(4)]
+    copies = [replace(e, load=lambda take=take: take, call=call, simulated=True) for e, call, take in received]
     errors = []
     for channels in (0, 6):
         verifier = Supervector(context=2, trajectories=2, gaussians=1, channels=channels)

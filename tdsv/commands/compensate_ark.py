@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from tdsv.commands.shell import Parser, run
@@ -40,7 +41,7 @@ def main() -> None:
     words = {key: normalise(texts[key], segmenter.lexicon) for key in features}
     lexicon = complete(segmenter.lexicon, {word for said in words.values() for word in said})
     reasons = []
-    with ArkWriters(arguments.out_dir, "ark") as writers:
+    with ArkWriters(arguments.out_dir, "ark") as writers, np.errstate(invalid="ignore"):  # each fault is reported below
         for key, matrix in tqdm(features.items(), unit="utterance", leave=False, disable=None, delay=1):
             try:
                 take = compensator.apply(matrix, Grammar.of(words[key], lexicon), si_features[key])
@@ -53,9 +54,7 @@ def main() -> None:
                     f"{key!r}, of shape {matrix.shape}, is not the kind of features that the model was made for",
                 ) from None
     write_lines(arguments.out_dir / "unscorable", reasons)
-    print(
-        f"compensated {len(features) - len(reasons)} of {len(features)}; any others are in {arguments.out_dir / 'unscorable'}"
-    )
+    print(f"compensated {len(features) - len(reasons)} of {len(features)}; see `unscorable` for any others")
 
 
 if __name__ == "__main__":

@@ -145,10 +145,9 @@ def _tell(decide: Callable[["tdsv.Voices"], "tdsv.Decision"], arguments: argpars
     if arguments.json:
         print(json.dumps(asdict(decision)))
     else:
+        who = f" {decision.speaker}" if decision else ""
         score = f" (score {decision.score:.2f})" if decision.score > FLOOR_SCORE else ""
-        print(
-            f"{decision.decision}{f' {decision.speaker}' if decision else ''}: {decision.reason}{score}{', adapted' * decision.adapted}"
-        )
+        print(f"{decision.decision}{who}: {decision.reason}{score}{', adapted' * decision.adapted}")
     return _EXIT_CODES[decision.decision]
 
 

@@ -1,4 +1,4 @@
-"""Score trials by the cosine of embeddings in Kaldi archives (x-vectors and the like), with adaptive S-norm if given a cohort."""
+"""Score trials by the cosine of embeddings in Kaldi archives, such as x-vectors; with a cohort, by adaptive S-norm."""
 
 from pathlib import Path
 

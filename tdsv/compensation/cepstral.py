@@ -23,7 +23,7 @@ class StateBias(Compensation, name="state-bias"):
     """
 
     def fit(self, training: Iterable[Take]) -> None:
-        self.state["means"] = _state_means(((take, take.speech) for take in training))
+        self.state["means"] = _state_means((take, take.speech) for take in training)
 
     def apply(self, take: Take) -> Take:
         bias = (take.speech - self.state["means"][take.alignment.speech_only().states]).mean(axis=0)

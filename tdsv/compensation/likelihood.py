@@ -13,6 +13,7 @@ from tdsv.compensation.spectral import BlindDeconvolution
 from tdsv.features.filterbank import olano
 from tdsv.hmm.phones import Decoder
 
+_EXACT = 0.8  # the share of a frame's power up to which noise is subtracted exactly
 _QUIET = 0.1  # the quantile of a filter's powers that is its quiet level
 
 
@@ -24,6 +25,8 @@ class MaximumLikelihood(BlindDeconvolution, name="ml"):
     passes: int = 4
     steps: int = 8  # gradient steps a pass
     prior: float = 1.0  # the precision of a Gaussian prior on n
+
+    positive = ("passes", "steps", "prior")
 
     def apply(self, take: Take) -> Take:
         level = np.quantile(take.features, _QUIET, axis=0).astype(np.float64)
@@ -57,8 +60,13 @@ class MaximumLikelihood(BlindDeconvolution, name="ml"):
 
 @njit(inline="always", fastmath=True, error_model="numpy")
 def _with_noise(power: float, noise: float) -> float:
-    """power + noise; where noise is subtracted the result bends away from zero, which is the floor."""
-    return power + noise if noise >= 0 else power * power / (power - noise)
+    """power + noise, bending away from zero where most of the power would be subtracted: that is the floor."""
+    return power + noise if noise >= -_EXACT * power else ((1 - _EXACT) * power) ** 2 / _bend(power, noise)
+
+
+@njit(inline="always", fastmath=True)
+def _bend(power: float, noise: float) -> float:
+    return (1 - 2 * _EXACT) * power - noise
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -100,11 +108,12 @@ def cost(
         for i in range(size):
             o, power, noise = observed[i], relative[t, i], correction[1, i]
             by_log_power = 0.25 * (precision[i] * (o - expected[t, i]) * o - along * o * o - (1 - size * o * o))
-            by_noise = 1 / (power + abs(noise))
-            stretch = power * by_noise if noise >= 0 else 1 - noise * by_noise
+            exact = noise >= -_EXACT * power
+            by_noise = 1 / (power + noise if exact else _bend(power, noise))
+            stretch = power * by_noise if exact else 1 - noise * by_noise  # of the log power
             volume *= o * stretch
             gradient[0, i] += by_log_power
-            gradient[1, i] += by_noise * (by_log_power + (1 if noise >= 0 else power / (power - 2 * noise)))
+            gradient[1, i] += by_noise * (by_log_power + (1 if exact else 2 / stretch - 1))
             curvature[0, i] += precision[i] * o * o / 16
             curvature[1, i] += precision[i] * o * o / 16 * by_noise * by_noise
         total -= np.log(volume)

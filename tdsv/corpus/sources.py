@@ -122,16 +122,18 @@ def _run(command: str, directory: Path) -> "subprocess.CompletedProcess[bytes]":
 
 @dataclass(frozen=True)
 class Spoken(Source):
-    """Synthetic speech; the fields are those of `speak`."""
+    """Synthetic speech; all fields but the last are those of `speak`."""
 
     text: str
     voice: str
     words_a_minute: int
     pitch: int
     intonation: int
+    scale: float  # of all its frequencies, as a shorter or longer vocal tract would
 
     def load(self) -> np.ndarray:
-        return speak(self.text, self.voice, self.words_a_minute, self.pitch, self.intonation)
+        samples = speak(self.text, self.voice, self.words_a_minute, self.pitch, self.intonation)
+        return to_telephone_rate(samples, round(RATE * self.scale))
 
 
 @dataclass(frozen=True)

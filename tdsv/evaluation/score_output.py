@@ -13,7 +13,7 @@ Pair = tuple[str, str]  # model and test
 
 def write_scores(path: Path, trials: Sequence[Pair], scores: np.ndarray, reasons: Mapping[Pair, str]) -> None:
     """A score that is not finite is written as the floor."""
-    unscorable = [trials[row] for row in np.flatnonzero(~np.isfinite(scores))]
+    unscorable = [trials[row] for row in np.flatnonzero(~np.isfinite(scores)).tolist()]
     write_lines(
         path.with_suffix(".unscorable"), (f"{' '.join(t)} {reasons.get(t, 'no reason given')}" for t in unscorable)
     )

@@ -1,5 +1,7 @@
 """What every front end offers."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from tdsv.audio import RATE
@@ -15,6 +17,8 @@ class FrontEnd(Method):
     """Frames are centred on multiples of the step, so front ends with one step can share an alignment."""
 
     step_ms: int = 10
+
+    positive: ClassVar[tuple[str, ...]] = ("step_ms",)
 
     def extract(self, samples: np.ndarray) -> np.ndarray:
         """Features [frames, dimensions] in float32, as they are stored."""

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import scipy.fft
 from numba import njit
 
 from tdsv.audio import RATE
 from tdsv.features.base import FrontEnd, samples_in
-from tdsv.features.frames import padded, with_deltas
-from tdsv.features.spectrum import power_spectra
+from tdsv.features.frames import padded, windowed, with_deltas
 
 _LOUD_WITHIN_DB = 25.0
 _QUIETEST_POWER = 1e-10  # under the rounding noise of 16-bit samples
@@ -23,6 +23,8 @@ class Filterbank(FrontEnd):
     low_hz: float = 100.0
     high_hz: float = 3800.0
     pre_emphasis: float = 0.97
+
+    positive = ("step_ms", "window_ms", "filters")
 
     @cached_property
     def edges_hz(self) -> np.ndarray:
@@ -38,12 +40,19 @@ class Filterbank(FrontEnd):
     @cached_property
     def _weights(self) -> np.ndarray:
         bins = np.fft.rfftfreq(1 << (len(self._window) - 1).bit_length(), 1 / RATE)
-        return np.float32([np.interp(bins, self.edges_hz[i : i + 3], [0, 1, 0]) for i in range(self.filters)])
+        return np.array([np.interp(bins, self.edges_hz[i : i + 3], [0, 1, 0]) for i in range(self.filters)], np.float32)
+
+    @cached_property
+    def _paired_weights(self) -> np.ndarray:
+        """Once for each bin's real part and once for its imaginary part, so that one product also sums the two."""
+        return np.repeat(self._weights, 2, axis=1)
 
     def powers(self, samples: np.ndarray) -> np.ndarray:
         """[filters, frames]."""
         signal = padded(samples, len(self._window), self.step, self.pre_emphasis)
-        return self._weights @ power_spectra(signal, self._window, self.step, len(samples) // self.step)
+        frames = windowed(signal, self._window, self.step, len(samples) // self.step, 2 * self._weights.shape[1] - 2)
+        parts = scipy.fft.rfft(frames).view(np.float32)
+        return self._paired_weights @ np.square(parts, out=parts).T
 
 
 class FilterPowers(Filterbank, name="filter-powers"):
@@ -82,7 +91,7 @@ class Cepstra(Filterbank, name="cepstra"):
     @cached_property
     def _cosines(self) -> np.ndarray:
         phase = np.outer(np.arange(self.filters) + 0.5, np.arange(self.cepstra)) * np.pi / self.filters
-        return np.float32(np.cos(phase) * np.sqrt(2 / self.filters))
+        return (np.cos(phase) * np.sqrt(2 / self.filters)).astype(np.float32)
 
     def compute(self, samples: np.ndarray) -> np.ndarray:
         powers = self.powers(samples)

@@ -15,6 +15,8 @@ class LpcCepstra(FrontEnd, name="lpc-cepstra"):
     cepstra: int = 12
     pre_emphasis: float = 0.97
 
+    positive = ("step_ms", "window_ms", "order", "cepstra")
+
     @cached_property
     def _window(self) -> np.ndarray:
         return np.hamming(samples_in(self.window_ms)).astype(np.float32)

@@ -84,7 +84,8 @@ def _graph(phones: tuple[str, ...], states_per_phone: int, grammar: Grammar) -> 
 
     words = [[chain(pronunciation) for pronunciation in choices] for choices in grammar.pronunciations]
     if grammar.loose:
-        return loose_graph(words, chain([SILENCE]), word_penalty=2.0)
+        length = np.mean([len(ways[0]) for ways in grammar.pronunciations])
+        return loose_graph(words, chain([SILENCE]), word_penalty=2.0 * float(length))
     return forced_graph(words, chain([SILENCE]))
 
 

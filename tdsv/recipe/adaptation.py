@@ -24,7 +24,7 @@ def plan(trials: Sequence[Trial], is_target: np.ndarray) -> tuple[np.ndarray, di
             versions[row] = _updates_before(trials[row], updates[model])
         # Impostors meet each version in proportion to its target trials.
         for place, row in enumerate(others if targets else []):
-            share = versions[targets[place * len(targets) // len(others)]]
+            share = versions[single[place * len(single) // len(others)]]
             versions[row] = min(share, _updates_without(trials[row], updates[model]))
     return versions, updates
 

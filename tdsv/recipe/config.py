@@ -1,6 +1,5 @@
 """The checked contents of conf/, with a user's --config laid over them."""
 
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,14 +37,11 @@ def _method(kind: type[Method]) -> PlainValidator:
             raise ValueError("needs a `type`, as in {type: NAME}")
         settings = dict(description)
         try:
-            return _adapter(kind.find(settings.pop("type"))).validate_python(settings)
+            return TypeAdapter(kind.find(settings.pop("type"))).validate_python(settings)
         except TdsvError as error:
             raise ValueError(error) from None
 
     return PlainValidator(validate)
-
-
-_adapter = cache(TypeAdapter)
 
 
 class _Section(BaseModel):

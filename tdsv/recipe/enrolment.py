@@ -20,7 +20,7 @@ from tdsv.verifiers.system import Voiceprint
 
 @dataclass(frozen=True, eq=False)
 class Enrolment(ArkProduct):
-    """Each voiceprint's bytes are stored as if they were a vector. A model is made from those of its takes that are usable."""
+    """A voiceprint's bytes are stored as if they were a vector. It is made from those takes that are usable."""
 
     backend: Backend
 

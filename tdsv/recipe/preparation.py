@@ -39,7 +39,8 @@ class Preparation(Product):
         }
         if (script := scripts.get(self.corpus.replace("_", "-"))) is None:
             raise TdsvError(
-                f"no corpus is called '{self.corpus}': choose from {', '.join(sorted(scripts))}, or add local/prepare_NAME.py"
+                f"no corpus is called '{self.corpus}': choose from {', '.join(sorted(scripts))}, "
+                "or add local/prepare_NAME.py"
             )
         return script
 

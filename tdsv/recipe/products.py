@@ -62,7 +62,7 @@ class Product:
         record = read_marker(self.directory / DONE)
         if record.get("fingerprint") != self.fingerprint:
             return False
-        return all((stamp(Path(name)) or [None])[0] == size for name, size in record["sizes"].items())
+        return all((stamp(Path(name)) or [-1])[0] == size for name, size in record["sizes"].items())
 
     def job(self, name: str, function: Callable[..., None], *arguments: Any) -> "Job":
         return Job(self.directory, self.fingerprint, name, function, arguments)

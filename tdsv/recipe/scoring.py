@@ -156,7 +156,7 @@ class Scores(ExperimentProduct):
                 "the model does not cover the claim, or the test is too short for it",
             )
             try:
-                if (usable := enrolled[rows]).any():
+                if panel and (usable := enrolled[rows]).any():
                     scores[usable] = system.score(
                         panel, place[rows[usable]], system.prepare(self.backend.hear(TEST, *phrase))
                     )

@@ -1,4 +1,4 @@
-"""Stage 2: speaker-independent phone HMMs from a flat start. Jobs accumulate, and the models are updated between rounds."""
+"""Stage 2: speaker-independent phone HMMs from a flat start. Jobs accumulate; models are updated between rounds."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -65,7 +65,7 @@ class SiTraining(ExperimentProduct):
         pieces = [(subset, piece) for subset in self.features for piece in shards(self._claims(subset), 1000)]
         phones = sorted({phone for ways in self.experiment.lexicon.values() for way in ways for phone in way})
         models = PhoneModels.flat(phones, self.spec.states_per_phone, self._dimensions())
-        progress = ["pass\tgaussians\tlog_likelihood"]
+        progress = ["pass\tgaussians\tlog_likelihood\temissions"]
         for index in range(len(self.spec.schedule.sizes())):
             yield [
                 self.job(f"{index + 1}.{n}", self.accumulate, models, index, n, *piece)
@@ -74,7 +74,8 @@ class SiTraining(ExperimentProduct):
             parts = (Statistics(**load(self.work / f"{index}.{n}.statistics")[0]) for n in range(1, len(pieces) + 1))
             statistics = reduce(add, parts)
             updated = next_models(models, statistics, self.spec.schedule, index)
-            progress.append(f"{index + 1}\t{len(statistics.counts)}\t{mean_log_likelihood(models, statistics):.4f}")
+            likelihoods = mean_log_likelihood(models, statistics), statistics.log_likelihood / statistics.counts.sum()
+            progress.append(f"{index + 1}\t{len(statistics.counts)}\t{likelihoods[0]:.4f}\t{likelihoods[1]:.4f}")
             models = updated
         write_lines(self.directory / "passes.tsv", progress)
         Segmenter(front_end, models, self.experiment.lexicon).save(self.directory / "final.tdsv")
@@ -90,12 +91,12 @@ class SiTraining(ExperimentProduct):
                 return features.front_end.observe(features.read(utterance)).shape[1]
         raise TdsvError(f"no training utterance can be used; see {features.directory / 'unscorable'}")
 
-    def _realigns(self, index: int) -> bool:
+    def realigns(self, index: int) -> bool:
         return index < self.spec.schedule.first_passes or (index + 1) % self.spec.realign_every == 0
 
     def accumulate(self, models: PhoneModels, index: int, number: int, subset: str, claims: Sequence[Claimed]) -> None:
         features, lexicon = self.features[subset], self.experiment.lexicon
-        aligned_in = max(earlier for earlier in range(index + 1) if self._realigns(earlier))
+        aligned_in = max(earlier for earlier in range(index + 1) if self.realigns(earlier))
         path = self.work / f"{aligned_in}.{number}.states"
         states = {} if aligned_in == index else load(path)[0]
 

@@ -26,7 +26,7 @@ class Workers:
         self.progress.close()
 
     def __call__(self, jobs: Sequence[Job]) -> None:
-        self.progress.total += len(jobs)
+        self.progress.total = (self.progress.total or 0) + len(jobs)
         self.run(jobs)
 
     def run(self, jobs: Sequence[Job]) -> None:

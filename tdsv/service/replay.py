@@ -20,7 +20,7 @@ _FRONT_END = Cepstra(
     cepstra=33,
     floor_db=-50,
 )
-_SAME_RECORDING = 0.3  # separate takes agree less than this, and transcoded copies more
+_SAME_RECORDING = 0.5  # separate takes agree by 0.2 at most; copies, shifted or as MP3, by 0.55 at least
 _LOUD = -7.0
 
 
@@ -37,7 +37,7 @@ def agreement(first: np.ndarray, second: np.ndarray) -> float:
     rows, columns = products.shape
     # Padded and read with a stride one shorter, each diagonal becomes a column.
     sheared = np.pad(products[::-1], ((0, 0), (0, rows))).ravel()[: rows * (rows + columns - 1)].reshape(rows, -1)
-    return float(sheared.sum(axis=0).max()) / max(min(np.count_nonzero(first), np.count_nonzero(second)), 1000)
+    return float(sheared.sum(axis=0).max()) / max(min(int(np.count_nonzero(mark)) for mark in (first, second)), 1000)
 
 
 def same_recording(first: np.ndarray, second: np.ndarray) -> bool:

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from tdsv.audio import RATE
 from tdsv.errors import TdsvError, Unscorable
 from tdsv.hmm.phones import Grammar
 from tdsv.lexicon import complete
@@ -53,6 +54,8 @@ def checked_takes(system: System, takes: Sequence[Audio], claims: Sequence[Gramm
 
 
 def _check_alone(system: System, name: str, recording: Recording, claim: Grammar) -> Checked:
+    if (seconds := len(recording.samples) / RATE) < _LEAST_SPEECH_SECONDS:
+        raise Unscorable(f"too short: {seconds:.1f} s")
     if recording.clipped > _MOST_CLIPPED:
         raise Unscorable(f"clipped: {recording.clipped:.0%} of the samples are at the limit")
     if recording.snr_db < _LEAST_SNR_DB:

@@ -16,11 +16,11 @@ import numpy as np
 
 from tdsv.audio import RATE
 from tdsv.errors import InputError, TdsvError, Unscorable
-from tdsv.grouping import grouped
 from tdsv.hmm.phones import Grammar
 from tdsv.lexicon import normalise
 from tdsv.service import replay
 from tdsv.service.decisions import Decision, Policy
+from tdsv.service.identification import best_match
 from tdsv.service.judging import Attempt
 from tdsv.service.recordings import Audio, Recording
 from tdsv.service.store import Enrolled, Speaker, Transaction, transaction
@@ -33,7 +33,6 @@ _MOST_TAKES, _MOST_WORDS, _LONGEST_NAME = 50, 40, 200
 _MOST_ADAPTATIONS = 8
 _CONFIDENT_MARGIN = math.log(10)
 _UNANSWERED_PROMPTS_A_FAILURE = 10  # or a caller could hang up until the prompt suits a recording
-_VOICEPRINTS_AT_ONCE = 250
 
 
 class Voices:
@@ -56,7 +55,7 @@ class Voices:
         replace: bool = False,
         rate: int | None = None,
     ) -> None:
-        """`text` is the phrase. A `prompted` speaker instead says digits, all ten between the takes, with a text for each."""
+        """`text` is the phrase. A `prompted` speaker says all ten digits between the takes, with a text for each."""
         name, (model, content) = _name(speaker), self._new_model
         if isinstance(takes, str | os.PathLike | np.ndarray) or not 1 <= len(takes) <= _MOST_TAKES:
             raise TdsvError(f"give a list of 1 to {_MOST_TAKES} takes; three is usual")
@@ -118,7 +117,7 @@ class Voices:
         return Stream(lambda samples: self._attempt(found.name, samples, RATE, adapt), is_whole, encoding)
 
     def identify(self, audio: Audio, *, text: str | None = None, rate: int | None = None) -> Decision:
-        """Who, among those with a pass-phrase (or with `text` as theirs), is this? It counts against nobody's attempts."""
+        """Who is this, among those with a pass-phrase or with `text` as theirs? No failure is counted."""
         with transaction(self.store) as store:
             speakers = [each for each in store.speakers() if each.text]
             systems = {model: self._system(store, model) for model in {each.model for each in speakers}}
@@ -130,14 +129,15 @@ class Voices:
                 self.store, "nobody is enrolled with " + ("a pass-phrase" if text is None else f"the phrase {text!r}")
             )
         try:
-            evidence, speaker, enrolled, attempt = self._best_match(speakers, systems, Recording.of(audio, rate))
+            evidence, speaker, enrolled, attempt = best_match(self.store, speakers, systems, Recording.of(audio, rate))
             # With more voices to choose from, one is more likely to match by chance.
             threshold = attempt.system.threshold(self.policy.false_accept_rate) + math.log(len(speakers))
             decision = attempt.decide(speaker.name, evidence, enrolled.marks, threshold)
         except Unscorable as reason:
             return Decision("retry", str(reason))
-        locked = _locked_out(speaker) if decision else None
-        return replace(decision, speaker=None) if not decision else decision if locked is None else locked
+        if not decision:
+            return replace(decision, speaker=None)
+        return decision if (locked := _locked_out(speaker)) is None else locked
 
     def prompt(self, speaker: str) -> str:
         """Fresh digits for the speaker to say. They are good for one attempt, and expire."""
@@ -180,7 +180,7 @@ class Voices:
                 store.update(replace(found, adaptations=0))
 
     def calibrate(self, calls: str | os.PathLike[str]) -> int:
-        """Recalibrate this store, for its speakers and later ones, on a Kaldi data directory; return the impostor trials."""
+        """Recalibrate the store on a Kaldi data directory of calls; return the impostor attempts among them."""
         from tdsv.service.recalibration import recalibrated  # no other call needs the corpus readers
 
         model, content = self._new_model
@@ -246,7 +246,7 @@ class Voices:
         return speaker.prompt
 
     def _record(self, judged: Speaker, decision: Decision, lesson: Attempt | None) -> Decision:
-        """Count the attempt before its result is told, so that neither parallel calls nor a kill can dodge the lockout."""
+        """Count the attempt before telling its result, so that neither parallel calls nor a kill dodge the lockout."""
         with transaction(self.store, write=True) as store:
             speaker = store.speaker(judged.name)
             if speaker.enrolled_at != judged.enrolled_at:
@@ -270,45 +270,6 @@ class Voices:
         speaker.failures += 1
         if seconds := self.policy.lockout(speaker.failures):
             speaker.locked_until = time.time() + seconds
-
-    def _best_match(
-        self, speakers: Sequence[Speaker], systems: dict[str, System], recording: Recording
-    ) -> tuple[np.ndarray, Speaker, Enrolled, Attempt]:
-        attempts: dict[tuple[str, Grammar], Attempt] = {}
-        matches, failure = [], Unscorable("too short for any enrolled phrase")
-        for (model, _), group in grouped(speakers, lambda each: (each.model, each.text)).items():
-            attempts.clear()
-            for first in range(0, len(group), _VOICEPRINTS_AT_ONCE):
-                with transaction(self.store) as store:
-                    batch = [
-                        (store.speaker(s.name), store.enrolled(s.name))
-                        for s in group[first : first + _VOICEPRINTS_AT_ONCE]
-                        if store.has(s.name)
-                    ]
-                batch = [
-                    (speaker, enrolled)
-                    for speaker, enrolled in batch
-                    if (speaker.model, speaker.text) == (model, group[0].text)
-                ]
-                if not (voiceprints := [Voiceprint.from_bytes(enrolled.voiceprint) for _, enrolled in batch]):
-                    continue
-                claim = voiceprints[0].claim
-                attempt = attempts.setdefault((model, claim), Attempt(systems[model], recording, claim))
-                try:
-                    evidence = attempt.evidence(voiceprints)
-                except Unscorable as reason:
-                    failure = reason
-                    break
-                best = np.nan_to_num(evidence[:, 0], nan=-np.inf).argmax()
-                matches = [
-                    max(
-                        [*matches, (evidence[best], *batch[best], attempt)],
-                        key=lambda match: np.nan_to_num(match[0][0], nan=-np.inf),
-                    )
-                ]
-        if not matches:
-            raise failure
-        return matches[0]
 
 
 def _name(speaker: str) -> str:

@@ -31,6 +31,11 @@ class Example(Generic[T]):
         """Played at another speed, a person sounds like someone else."""
         return self.person, self.speed
 
+    def loaded(self) -> "Example[T]":
+        """Load it now, and keep it."""
+        data = self.load()
+        return replace(self, load=lambda: data)
+
     def viewed(self, view: Callable[[T], Any]) -> "Example[Any]":
         return replace(self, load=lambda: view(self.load()))
 

@@ -1,4 +1,4 @@
-"""Calibration that knows how hard a trial is: a score means less from a clean line than through noise or an odd phone."""
+"""Calibration that knows how hard a trial is: a middling score says more through noise than on a clean line."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -22,6 +22,8 @@ class GmmUbm(Verifier, name="gmm-ubm"):
     relevance: float = 3.0
     top: int = 5  # only the background's best Gaussians for each frame are scored
 
+    positive = ("gaussians", "relevance", "top")
+
     def fit(self, training: Sequence[Example[Take]]) -> None:
         chosen = spread(training, 5000)
         share = _MOST_TRAINING_FRAMES // len(chosen)

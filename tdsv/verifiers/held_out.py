@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -30,7 +28,7 @@ def folds(people: Sequence[str]) -> list[set[str]]:
 
 
 def trial_scores(system: System, examples: Sequence[Example[Heard]], prompted: bool) -> Arrays:
-    """What `System.calibrate` needs. No target pair shares a recording, or a call and a channel; impostors share a gender."""
+    """What `System.calibrate` needs. No target pair shares a recording or a call; impostors share a gender."""
     takes = list(_prepared(system, examples))
     models = list(_models(takes, prompted))
     prompted = prompted or not any(
@@ -73,8 +71,7 @@ def _prepared(system: System, examples: Sequence[Example[Heard]]) -> Iterator[Ex
     for same in spread(copied, max(_MOST_UTTERANCES * len(copied) // max(sum(map(len, copied)), 1), 1)):
         for example in same:
             with suppress(Unscorable):
-                probe = system.prepare(example.load())
-                yield replace(example, load=partial(lambda made: made, probe))
+                yield example.viewed(system.prepare).loaded()
 
 
 def _models(takes: Takes, prompted: bool) -> Iterator[Takes]:

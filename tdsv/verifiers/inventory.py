@@ -1,4 +1,4 @@
-"""The sounds that are compared: states of the words that enough training speakers said and, in other words, of phones."""
+"""The sounds that are compared: the states of words that enough training speakers said, or else of phones."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ class Inventory:
 
     @staticmethod
     def choose(takes: Sequence[tuple[str, Take]], most: int) -> Arrays:
-        """From takes and who said them. Long and common words are the first to get sounds of their own, `most` of them at most."""
+        """From takes and who said them. Long, common words come first, until they have `most` sounds between them."""
         models = takes[0][1].alignment.decoder.models
         grammars = {(person, take.alignment.decoder.grammar) for person, take in takes}
         said = sorted({(person, " ".join(ways[0])) for person, grammar in grammars for ways in grammar.pronunciations})

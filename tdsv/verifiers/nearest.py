@@ -82,7 +82,7 @@ def distances(
                         gap = enrolled[np.uint64(i), d] - test[np.uint64(k), d]
                         distance += gap * gap
                     best, nearest[k] = min(best, distance), min(nearest[k], distance)
-                backward += best
+                backward += float(best)
                 count += 1
         out[place, 0] = nearest.sum() / len(test)
         out[place, 1] = backward / count if count else unmatched

@@ -191,7 +191,7 @@ def _reach(edges: np.ndarray) -> np.ndarray:
 
 
 def _compared(references: Sequence[_Reference], probe: Arrays) -> np.ndarray:
-    """[references, words, cues]. Distance and length count against the phrase's own, as a channel or a hurry moves all."""
+    """[references, words, cues]. A channel or a hurry moves every word, so each also counts against the others."""
     means, weights, lengths, _ = map(np.array, zip(*references, strict=True))
     weights, starts, gaps = weights * probe["weights"], probe["edges"][:-1], means - probe["means"]
     distances = np.log(np.einsum("rsd,rsd->rs", gaps, gaps) / gaps.shape[2] + 0.1)

@@ -9,7 +9,7 @@ from tdsv.compensation import Take
 
 
 def edits(take: Take, donor: Take, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The features with one word replaced by the donor's, then with one dropped or two swapped; and which words stay right."""
+    """Features with a word replaced by the donor's, then with one dropped or two swapped; and the words left right."""
     spans, features = take.alignment.word_spans(), take.features
     cuts = [0, *((before[2] + after[1]) // 2 for before, after in pairwise(spans)), len(features)]
     pieces = [features[first:end] for first, end in pairwise(cuts)]

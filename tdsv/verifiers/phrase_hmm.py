@@ -43,6 +43,8 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
     frames_per_gaussian: int = 200
     rst: bool = False
 
+    positive = ("states_per_phone", "gaussians", "variance_scale", "background_gaussians", "frames_per_gaussian")
+
     def fit(self, training: Sequence[Example[Take]]) -> None:
         chosen = spread(training, _MOST_TRAINING_UTTERANCES)
         labelled = [(take.speech, take.alignment.speech_only().states) for take in (e.load() for e in chosen)]
@@ -77,8 +79,13 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
             frames = (frames - test.mean) @ rst.matrix_power(test.covariance, -0.5)
         else:
             probe["background"] = self._background_scores(frames[None], probe["phones"])
+        return probe | self.columns(frames)
+
+    @staticmethod
+    def columns(frames: np.ndarray) -> Arrays:
+        """[1, frame] for each frame, and the sum of their outer products."""
         columns = np.vstack([np.ones(len(frames)), frames.T])
-        return {**probe, "columns": columns.astype(np.float32, order="C"), "products": (columns @ columns.T).ravel()}
+        return {"columns": columns.astype(np.float32, order="C"), "products": (columns @ columns.T).ravel()}
 
     def enrol(self, probes: Sequence[Arrays]) -> Arrays:
         whole = len({probe["words"].tobytes() for probe in probes}) == 1

@@ -86,7 +86,7 @@ class SoundStatistics(Verifier):
         return {name: table.astype(np.float32) for name, table in tables.items()}
 
     def statistics(self, take: Take, phones_too: bool = False) -> Arrays:
-        """For each sound that the claim may hold: counts [sounds, Gaussians] and sums [sounds, Gaussians, dimensions]."""
+        """For each sound that the claim may hold: counts [sounds, Gaussians] and sums [sounds, Gaussians, size]."""
         alignment, speech = take.alignment, np.flatnonzero(take.alignment.speech)
         possible = self._inventory.sounds(alignment.decoder)
         frames, sounds = self._frames(take, speech) @ self.state["whitening"], possible[alignment.nodes[speech]]
@@ -97,8 +97,10 @@ class SoundStatistics(Verifier):
             frames, weights = np.concatenate([frames, frames[again]]), np.concatenate([weights, weights[again]])
             possible = sounds = np.concatenate([sounds, states[again]])
         wanted = np.flatnonzero(np.bincount(possible[possible >= 0]))
-        tables = (self.state[name] for name in ("constants", "means", "scales"))
-        counts, sums = kernels.centred_statistics(frames, weights, sounds, wanted, *tables, self.temperature)
+        constants, means, scales = (self.state[name] for name in ("constants", "means", "scales"))
+        counts, sums = kernels.centred_statistics(
+            frames, weights, sounds, wanted, constants, means, scales, self.temperature
+        )
         return {"sounds": wanted, "counts": counts, "sums": sums}
 
 

@@ -64,9 +64,9 @@ class Supervector(SoundStatistics, name="supervector"):
     # No cohort has said a word that training lacks, so it cannot show how alike any two voices are in that word.
     novel_offset: float = 0.18  # what such words add to an impostor's cosine
     novel_spread: float = 0.075  # and its standard deviation in them
-    least_spread: float = (
-        0.0  # for use far from the training data, where the cohort understates how near impostors come
-    )
+    least_spread: float = 0.0  # for callers so unlike the cohort that it understates how near impostors come
+
+    positive = ("context", "trajectories", "gaussians", "temperature", "dimensions", "relevance", "top")
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
         self.fit_sounds(training)
@@ -157,7 +157,7 @@ class Supervector(SoundStatistics, name="supervector"):
         size = len(space.cohort)
         with np.errstate(invalid="ignore"):
             mean, deviation = cohort_moments(vectors @ space.cohort.T, max(round(self.top * size), 12)).T
-        novel = np.mean(sounds < self.state["first_sounds"][0])
+        novel = np.mean(sounds < self.state["first_sounds"][0]) if self.word_sounds else 0
         deviation = np.sqrt((1 - novel) * np.maximum(deviation, self.least_spread) ** 2 + novel * self.novel_spread**2)
         return list(map(_Vector, vectors, np.column_stack([mean + novel * self.novel_offset, deviation])))
 
@@ -172,7 +172,7 @@ class Supervector(SoundStatistics, name="supervector"):
 
 
 def _voices(training: Sequence[Example[Take]], most: int) -> list[list[Example[Take]]]:
-    """About `most` examples, by voice. Each voice gives whole texts, the ones with repeats first, so that pairs survive."""
+    """About `most` examples, by voice. Each gives whole texts, those with repeats first, so that pairs survive."""
     voices = spread(list(grouped(training, lambda example: example.voice).values()), most // 6)
     chosen = []
     for turn, voice in enumerate(voices):

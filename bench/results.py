@@ -1,0 +1,174 @@
+"""Measure every system, and write the tables and the DET plot of docs/results.md."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+from experiments import experiment
+from pages import publish
+from timing import ROOT
+
+from tdsv.commands.shell import Parser, run
+from tdsv.evaluation.bootstrap import SpeakerBootstrap, interval
+from tdsv.evaluation.key import read_key
+from tdsv.evaluation.metrics import eer, mean_group_eer
+from tdsv.evaluation.report import SystemScores, save_det
+from tdsv.evaluation.scores import scores_for
+from tdsv.files import write_lines
+
+table = partial(publish, "docs/results.md")
+HMM = ["hmm-none", "hmm-cms", "hmm-rst", "hmm-rst-static"]
+NN = ["nn-none", "nn-blind", "nn-bussgang", "nn-ml-channel", "nn-ml-noise", "nn-ml-both"]
+ADAPTED, LOOSE, BEST = [f"{name}-adapt" for name in HMM], [f"{name}-loose" for name in NN], ["gmm-ubm", "default"]
+LI = {"hmm-none": "5.98 / 3.94", "hmm-cms": "3.03 / 1.96", "hmm-rst": "2.61 / 1.80"}
+HUANG = {
+    "nn-none": "21.7 / 23.3",
+    "nn-blind": "– / 8.7",
+    "nn-bussgang": "– / 4.7",
+    "nn-ml-channel": "3.4 / 3.6",
+    "nn-ml-noise": "7.0 / 7.8",
+}
+PEERS = {"kaldi-gmm-ubm-snorm": "Kaldi GMM-UBM, S-norm", "resemblyzer-snorm": "Resemblyzer, S-norm"}
+
+
+def pair(result: Any) -> str:
+    return f"{result['eer']:.2f} / {result['mean_speaker_eer']:.2f}"
+
+
+def against_peers(peer_scores: Path) -> None:
+    lines = (ROOT / "data/wuw/key.tsv").read_text().splitlines()
+    right = ROOT / "exp/wuw/right_phrase.tsv"
+    write_lines(right, (line for line in lines if "wrong-phrase" not in line))
+    key = read_key(right)
+    systems = [SystemScores("tdsv default", ROOT / "exp/wuw/scores/default.txt", subset=True)]
+    systems += [
+        SystemScores(title, path) for name, title in PEERS.items() if (path := peer_scores / f"{name}.txt").exists()
+    ]
+    bootstrap, rows, ours = SpeakerBootstrap(key.speakers, key.test_speakers), [], None
+    for system in systems:
+        scores = scores_for(key, system.path, subset=True)
+        values = eer(scores[key.is_target], scores[~key.is_target]), mean_group_eer(scores, key.is_target, key.speakers)
+        draws = bootstrap.eer(scores, key.is_target), bootstrap.mean_speaker_eer(scores, key.is_target)
+        ours = ours or draws
+        cells = [f"{100 * value:.2f} ({span(each)})" for value, each in zip(values, draws, strict=True)]
+        rows.append(
+            [system.name, *cells, *("" if ours is draws else span(a - b) for a, b in zip(draws, ours, strict=True))]
+        )
+    header = ["System", "Pooled EER %", "Per-speaker EER %", "Pooled, less ours", "Per-speaker, less ours"]
+    table("peers", header, rows)
+    publish("README.md", "peers", header[:3], [row[:3] for row in rows])
+    systems += [
+        SystemScores(name, ROOT / f"exp/wuw/scores/{name}.txt", subset=True) for name in ("hmm-cms", "nn-ml-channel")
+    ]
+    save_det(key, systems, ROOT / "docs/det.png")
+
+
+def span(draws: Any) -> str:
+    low, high = interval(draws)
+    return f"{100 * low:.1f} to {100 * high:.1f}"
+
+
+def rst_conditions(corpora: Path, calls: Any) -> None:
+    rows: list[list[Any]] = [["Real calls, all", *(calls[name] for name in HMM)]]
+    rows += [
+        [f"Real calls, {kind} type of phone", *(calls[n]["splits"][f"phones={kind}"] for n in HMM)]
+        for kind in ("same", "different")
+    ]
+    conditions: dict[str, dict[str, Any]] = {
+        "same phone, 3 words": {"test_phones": "same"},
+        "same phone, 3 words, 10 dB noise": {"test_phones": "same", "snr_db": 10},
+        "other phones, 2 words": {"words": 2},
+        "other phones, 3 words": {},
+        "other phones, 6 words": {"words": 6},
+        "other phones, 3 words, 10 dB noise": {"snr_db": 10},
+    }
+    for number, (title, options) in enumerate(conditions.items()):
+        results = experiment(corpora, "dspspeech", HMM, f"rst-{number}", {"corpora": {"dspspeech": options}})
+        rows.append([f"Simulated: {title}", *(results[name] for name in HMM)])
+    table(
+        "rst",
+        ["Tests", *HMM],
+        [[title, *(f"{r['mean_speaker_eer']:.2f}" for r in results)] for title, *results in rows],
+    )
+
+
+def main() -> None:
+    parser = Parser(prog="bench/run.sh results", description=__doc__)
+    parser.add_argument(
+        "corpora", metavar="CORPORA", type=Path, help="holds the corpora; the peers' scores are in ../peer_scores"
+    )
+    corpora = parser.parse_args().corpora.resolve()
+    ablation = yaml.safe_load((ROOT / "bench/ablation.yaml").read_text())
+    parts, extras = (
+        list(ablation["systems"]),
+        {
+            "wuw": HMM + ADAPTED + NN + LOOSE,
+            "cnorm-sim": NN + LOOSE,
+            "cnorm-sim-noisy": NN + LOOSE,
+            "dspspeech": HMM + ADAPTED,
+        },
+    )
+    main_runs = {
+        corpus: experiment(corpora, corpus, BEST + more + parts, config=ablation) for corpus, more in extras.items()
+    }
+    calls, clean, noisy, phrases = main_runs.values()
+    against_peers(corpora.parent / "peer_scores")
+
+    noises = [str(path) for path in sorted((corpora / "noise").glob("*.flac"))]
+    others = {"fsdd": experiment(corpora, "fsdd", BEST)}
+    if noises:
+        others["cnorm-sim-noisy, recorded noise"] = experiment(
+            corpora, "cnorm-sim-noisy", BEST, "recorded-noise", {"corpora": {"cnorm-sim-noisy": {"noises": noises}}}
+        )
+    experiment(corpora, "an4", [], stop=0)
+    others["wuw, trained on AN4 alone"] = experiment(
+        corpora, "wuw", BEST, "wuw-an4", {"training": {"data": "data/an4"}}
+    )
+    rows = [
+        [name, *map(pair, (r["gmm-ubm"], r["default"])), f"{r['default']['cllr']:.3f} / {r['default']['min_cllr']:.3f}"]
+        for name, r in (main_runs | others).items()
+    ]
+    table("corpora", ["Corpus", *BEST, "Its Cllr / minimum"], rows)
+    table(
+        "ablation",
+        ["System", *main_runs],
+        [[name, *(pair(r[name]) for r in main_runs.values())] for name in ["default", *parts]],
+    )
+
+    edits = experiment(corpora, "wuw-edits", ["default"])["default"]["splits"]
+    wrong = {
+        "another phrase": calls["default"]["splits"]["type=wrong-phrase"],
+        "any one edit": edits["type=wrong-phrase"],
+    }
+    wrong |= {
+        name.removeprefix("condition="): result for name, result in edits.items() if name.startswith("condition=")
+    }
+    table("words", list(wrong), [[f"{result['eer']:.2f}" for result in wrong.values()]])
+
+    def both(results: Any, names: tuple[str, str], measure: str) -> str:
+        return " / ".join(f"{results[name][measure]:.2f}" for name in names)
+
+    rows = [
+        [n[0], LI.get(n[0], ""), *(both(r, n, "mean_speaker_eer") for r in (phrases, calls))]
+        for n in zip(HMM, ADAPTED, strict=True)
+    ]
+    table("li", ["System", "Published", "dspspeech", "wuw"], rows)
+    rows = [
+        [
+            n[0],
+            HUANG.get(n[0], ""),
+            *(both(r, n, "eer") for r in (clean, noisy, calls)),
+            f"{clean[n[1]]['word_accuracy']:.0f}",
+            f"{clean[n[0]]['identification_accuracy']:.0f}",
+        ]
+        for n in zip(NN, LOOSE, strict=True)
+    ]
+    table(
+        "huang", ["System", "Published", "cnorm-sim", "cnorm-sim-noisy", "wuw", "Words right %", "Identified %"], rows
+    )
+    rst_conditions(corpora, calls)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,142 @@
+import itertools
+
+import numpy as np
+import pytest
+from made_speech import claim, state_sequence
+from scipy.optimize import approx_fprime
+
+from tdsv.compensation import Compensation, Take, likelihood
+from tdsv.compensation.bussgang import Bussgang
+from tdsv.compensation.cepstral import StateBias, StaticRst
+from tdsv.compensation.likelihood import MaximumLikelihood
+from tdsv.compensation.spectral import BlindDeconvolution
+from tdsv.errors import Unscorable
+from tdsv.features.filterbank import olano
+from tdsv.hmm.mixtures import Mixtures
+from tdsv.hmm.phones import PhoneModels
+
+TEXT = "ab cd dab cd ab"
+
+
+class Talker:
+    """Filter powers whose Olano observations are drawn from known models, each state at a level of its own."""
+
+    def __init__(self, rng):
+        self.rng, means = rng, olano(np.exp(rng.normal(0, 1.5, (10, 14))))
+        mixtures = Mixtures(np.ones(10), means, np.full((10, 14), 0.01**2), np.arange(11))
+        self.models = PhoneModels(("<sil>", *"abcd"), mixtures, np.full(10, 0.9))
+
+    def say(self, loose=False):
+        states = state_sequence(self.rng, self.models, TEXT, (8, 14))
+        observations = self.rng.normal(self.models.mixtures.means[states], 0.01)
+        powers = np.float32(observations**4 * np.exp(self.rng.normal(0, 1, (len(states), 1))))
+        return Take(powers, self.models.decoder(claim("ab cd dab" if loose else TEXT, loose)).align(olano(powers)))
+
+    def fitted(self, method):
+        method.fit([self.say() for _ in range(10)])
+        return method
+
+
+@pytest.fixture
+def talker(rng):
+    return Talker(rng)
+
+
+def error_db(estimate, channel):
+    return np.std(10 * np.log10(estimate * channel))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_gradients_match_finite_differences(seed):
+    rng = np.random.default_rng(seed)
+    problem = (
+        *np.exp(rng.normal(0, 1, (1, 20, 14))),
+        rng.uniform(0.5, 2, 14),
+        olano(rng.uniform(0.1, 1, (20, 14))),
+        rng.uniform(50, 200, 14),
+        0.7,
+    )
+    correction = rng.normal(0, 0.5, (2, 14))  # noise both added and subtracted
+    numeric = approx_fprime(correction.ravel(), lambda flat: likelihood.cost(flat.reshape(2, 14), *problem)[0], 1e-7)
+    np.testing.assert_allclose(likelihood.cost(correction, *problem)[1].ravel(), numeric, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("loose", [False, True])
+def test_a_known_channel_is_recovered(talker, rng, loose):
+    channel, take = 10 ** (rng.normal(0, 8, 14) / 10), talker.say(loose)
+    heard = take.with_features(take.features * channel)
+    methods = (MaximumLikelihood(), BlindDeconvolution())
+    likely, blind = (error_db(talker.fitted(m).apply(heard).estimates["channel"], channel) for m in methods)
+    assert likely < min(0.15, blind)
+
+
+def test_a_known_noise_is_recovered(talker, rng):
+    take = talker.say()
+    noise = np.median(take.features, axis=0) * rng.uniform(0.05, 0.15, 14)
+    method = talker.fitted(MaximumLikelihood(channel=False, noise=True, passes=10))
+    result = method.apply(take.with_features(take.features + noise))
+    assert np.median(np.abs(np.log(-result.estimates["noise"] / noise))) < np.log(1.25)
+    before, after = (
+        np.square(olano(powers) - olano(take.features)).mean() for powers in (take.features + noise, result.features)
+    )
+    assert after < before / 4
+
+
+@pytest.mark.parametrize(("channel", "noise"), [(True, False), (False, True), (True, True)])
+def test_no_em_pass_lowers_the_likelihood(talker, rng, channel, noise):
+    take, method = talker.say(), talker.fitted(MaximumLikelihood(channel=channel, noise=noise, passes=8, steps=2))
+    powers = np.float32(take.features * np.exp(rng.normal(0, 0.7, 14)) + 0.001)
+    history = [
+        value
+        for value, _ in method.improvements(
+            powers, np.quantile(powers, 0.1, axis=0).astype(float), take.alignment.decoder
+        )
+    ]
+    assert all(later >= earlier - 0.5 for earlier, later in itertools.pairwise(history))  # float32 on sums of 1e4
+    assert history[-1] > history[0] + 100
+
+
+@pytest.mark.parametrize("loose", [False, True])
+def test_bussgang_is_causal_for_any_chunking_and_converges(talker, rng, loose):
+    channel, take = 10 ** (rng.normal(0, 3, 14) / 10), talker.say(loose)
+    powers, decoder = np.float32(take.features * channel), take.alignment.decoder
+    whole = Bussgang().apply(take.with_features(powers))
+    for cuts in (np.arange(len(powers)), np.sort(rng.integers(0, len(powers), 9))):
+        stream = Bussgang().stream(decoder)
+        assert np.array_equal(np.concatenate([stream.feed(chunk) for chunk in np.split(powers, cuts)]), whole.features)
+    other_ending = np.concatenate([powers[:100], powers[::-1]])
+    assert np.array_equal(Bussgang().stream(decoder).feed(other_ending)[:100], whole.features[:100])
+    assert error_db(whole.estimates["channel"], channel) < 0.5
+
+
+def test_bussgang_makes_no_update_when_no_node_is_kept(talker):
+    take = talker.say()
+    assert np.array_equal(Bussgang(threshold=1.1).apply(take).features, take.features)
+
+
+def test_the_state_bias_is_the_shift_whatever_is_said(talker):
+    def cepstral(take):
+        return take.with_features(olano(take.features))
+
+    method, take = StateBias(), cepstral(talker.say())
+    method.fit(cepstral(talker.say()) for _ in range(10))
+    part = Take(take.features[:60] + 3, type(take.alignment)(take.alignment.decoder, take.alignment.nodes[:60]))
+    np.testing.assert_allclose(method.apply(part).estimates["bias"], 3, atol=0.01)
+
+
+def test_static_rst_undoes_a_scaling_of_the_statics_alone(talker):
+    takes = [take.with_features(olano(take.features)) for take in (talker.say() for _ in range(11))]
+    method = StaticRst(statics=4, prior_frames=0)
+    method.fit(takes[1:])
+    plain, scaled = method.apply(takes[0]), method.apply(takes[0].with_features(3 * takes[0].features + 1))
+    np.testing.assert_allclose(scaled.features[:, :4], plain.features[:, :4], atol=1e-4)
+    np.testing.assert_allclose(scaled.features[:, 4:], 3 * plain.features[:, 4:], atol=1e-4)
+
+
+def test_a_method_that_gives_nan_makes_the_utterance_unscorable(talker):
+    class Broken(Compensation, name="broken"):
+        def apply(self, take):
+            return take.with_features(take.features * np.nan)
+
+    with pytest.raises(Unscorable, match="broken compensation"):
+        Broken().checked(talker.say())

@@ -1,0 +1,97 @@
+"""The manual's examples run as printed. A block that starts with `# NAME` is a file; an `sh` block is run."""
+
+import importlib
+import os
+import re
+import shutil
+import sys
+from functools import reduce
+
+import kaldiio
+import pytest
+from recipes import ENVIRONMENT, ROOT, Recipe, shell
+from test_service import say, wav
+
+from tdsv.compensation import Compensation
+from tdsv.corpus.datadir import read_data_dir
+from tdsv.features import Cepstra, FrontEnd
+from tdsv.verifiers import Verifier
+
+pytestmark = pytest.mark.xdist_group("docs")
+
+
+def run_examples(page, directory, heading="", **variables):
+    text = (ROOT / page).read_text().partition(heading)[2].split("\n## ")[0] if heading else (ROOT / page).read_text()
+    output = ""
+    for language, body in re.findall(r"```(sh|python|yaml)\n(.*?)```", text, re.DOTALL):
+        if language == "sh":
+            output += shell(directory, "bash", "-ec", body, environment=ENVIRONMENT | variables).stdout
+        else:
+            path = directory / body.split()[1]
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(body)
+    return output
+
+
+@pytest.fixture
+def recordings(tmp_path):
+    for name, take in ("ann1", 0), ("ann2", 2), ("ann3", 4), ("call", 3):
+        wav(tmp_path, say(take), f"{name}.wav")
+    for number, digits in enumerate(["01234", "56789", "97531", "86420"]):
+        wav(tmp_path, say(number, digits), f"bo{number + 1}.wav")
+    return tmp_path
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory):
+    return Recipe(tmp_path_factory.mktemp("docs") / "recipe")
+
+
+def test_the_readme(recordings):
+    assert "accept ann" in run_examples("README.md", recordings)
+
+
+def test_the_api_page(recordings):
+    assert re.search(r'"accept".*^\d( \d){5}$', run_examples("docs/api.md", recordings), re.DOTALL | re.MULTILINE)
+    assert shell(recordings, sys.executable, "example.py").stdout.startswith("accept")
+
+
+def test_the_stages_page(recipe):
+    assert "Error rates" in run_examples("docs/stages.md", recipe.directory)
+
+
+def test_a_new_compensation_ends_with_its_paired_comparison(recipe):
+    output = run_examples("docs/extending.md", recipe.directory, "## A new method")
+    assert re.search(r"hmm-variance +hmm-cms", output)
+    assert (recipe.scores("hmm-variance") != recipe.scores("hmm-cms")).all()
+
+
+def test_the_steps_run_in_a_kaldi_recipe(recipe, tmp_path):
+    recipe.run("--stop-stage", "0")
+    for part in ("train", "enroll", "test"):
+        data = shutil.copytree(recipe.directory / "data/demo" / part, tmp_path / "data" / part)
+        if shutil.which("compute-mfcc-feats"):
+            extract = "compute-mfcc-feats --sample-frequency=8000 scp:wav.scp ark:-"
+            shell(data, "bash", "-ec", f"{extract} | copy-feats --compress ark:- ark,scp:$PWD/feats.ark,feats.scp")
+        else:
+            features = {each.id: Cepstra().extract(each.load()) for each in read_data_dir(data)}
+            kaldiio.save_ark(str(data / "feats.ark"), features, str(data / "feats.scp"), compression_method=1)
+    output = run_examples("docs/extending.md", tmp_path, "## The steps in another recipe", TDSV=str(recipe.directory))
+    assert float(re.search(r"hmm-kaldi +([\d.]+)", output)[1]) < 40
+
+
+def test_the_methods_page_names_real_functions_and_every_setting():
+    text = (ROOT / "docs/methods.md").read_text()
+    for package, module, rest in re.findall(r"`(compensation|verifiers|features|recipe)\.(\w+)\.([\w.]+)`", text):
+        assert callable(reduce(getattr, rest.split("."), importlib.import_module(f"tdsv.{package}.{module}")))
+    for kind in (FrontEnd, Compensation, Verifier):
+        for name, row in re.findall(r"^\| `([\w-]+)` \| (`.*) \|$", text.partition("## Settings")[2], re.MULTILINE):
+            if name in kind.named and name != "kaldi":
+                settings = kind.named[name]().describe()
+                assert row == ", ".join(f"`{key}` {str(value).lower()}" for key, value in list(settings.items())[1:])
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -1,0 +1,22 @@
+"""Each corpus that users must supply goes from stage 0 to 7 on its miniature."""
+
+import miniatures
+import pytest
+import yaml
+from recipes import SMALL, Recipe
+
+from tdsv.errors import FLOOR_SCORE
+
+
+@pytest.mark.parametrize("name", miniatures.NAMES)
+def test_a_miniature_runs_to_its_report(name, tmp_path):
+    config = yaml.safe_load(SMALL) | {"corpora": {name: miniatures.OPTIONS[name]}}
+    recipe, corpus = Recipe(tmp_path / "recipe", yaml.dump(config)), miniatures.build(name, tmp_path)
+    before = {path: path.stat().st_mtime_ns for path in corpus.rglob("*")}
+    systems = ["default"] if name == "reddots" else ["default", "hmm-cms-adapt", "nn-blind"]  # RedDots has no train set
+    recipe.run("--corpus", name, "--corpus-dir", corpus, "--systems", " ".join(systems), "--nj", "1")
+    assert list(recipe.summary(name)) == systems
+    assert (recipe.scores("default", name) > FLOOR_SCORE).all()
+    if name != "reddots":  # the bundled model knows people, not these voices
+        assert recipe.summary(name)["default"]["mean_speaker_eer"] < 35
+    assert {path: path.stat().st_mtime_ns for path in corpus.rglob("*")} == before
