@@ -1,13 +1,12 @@
 # `default` with one part taken out at a time. `voice` is its uncalibrated voice score, which the others start from.
 front_ends:
-  lfcc-plain: {type: cepstra, scale: linear, filters: 24, cepstra: 16}
+  lfcc-plain: {type: cepstra, scale: linear, low_hz: 50, high_hz: 3950, filters: 24, cepstra: 16}
 verifiers:
   no-channels: {type: supervector, channels: 0}
-  no-emphasis: {type: supervector, emphasis: 0, dimensions: 80}
+  no-emphasis: {type: supervector, emphasis: 0, dimensions: 96}
   no-words: {type: supervector, word_sounds: 0}
   short-context: {type: supervector, context: 3, trajectories: 3}
   one-gaussian: {type: supervector, gaussians: 1}
-  no-loudness: {type: supervector, loudness: 0}
   no-cohort: {type: supervector, cohort: 0}
 systems:
   voice: {like: default, calibrated: false}
@@ -17,7 +16,5 @@ systems:
   no-word-sounds: {like: voice, parts: {main: {verifier: no-words}}}
   no-long-context: {like: voice, parts: {main: {verifier: short-context}}}
   no-mixtures: {like: voice, parts: {main: {verifier: one-gaussian}}}
-  no-loudness-weights: {like: voice, parts: {main: {verifier: no-loudness}}}
   no-noise-subtraction: {like: voice, parts: {main: {front_end: lfcc-plain}}}
-  no-state-bias: {like: voice, parts: {main: {compensation: cms}}}
   no-s-norm: {like: voice, parts: {main: {verifier: no-cohort}}}

@@ -20,7 +20,7 @@ from tdsv.corpus.datadir import Utterance, read_data_dir, read_model2utt
 from tdsv.errors import FLOOR_SCORE
 from tdsv.evaluation.bootstrap import SpeakerBootstrap, interval
 from tdsv.evaluation.key import read_key
-from tdsv.evaluation.metrics import eer
+from tdsv.evaluation.metrics import cllr, eer, min_cllr
 from tdsv.files import write_lines
 
 _FOLDS = 4
@@ -125,7 +125,8 @@ def row(title: str, outcomes: list[Outcome]) -> list[str]:
     cells = [
         "{:.1f} ({:.1f} to {:.1f})".format(*(100 * x for x in (value, *interval(draws)))) for value, draws in figures
     ]
-    return [title, *cells, f"{100 * np.mean(scores[is_target] <= FLOOR_SCORE):.1f}"]
+    costs = (measure(scores[is_target], scores[~is_target]) for measure in (cllr, min_cllr))
+    return [title, *cells, f"{100 * np.mean(scores[is_target] <= FLOOR_SCORE):.1f}", "{:.2f} / {:.2f}".format(*costs)]
 
 
 def main() -> None:
@@ -155,7 +156,7 @@ def main() -> None:
     publish(
         "docs/model-card.md",
         "errors",
-        ["Callers", "EER %", "False accepts %", "False rejects %", "Of which unscored"],
+        ["Callers", "EER %", "False accepts %", "False rejects %", "Of which unscored", "Cllr / minimum"],
         rows,
     )
     publish(

@@ -136,13 +136,15 @@ def main() -> None:
         [[name, *(pair(r[name]) for r in main_runs.values())] for name in ["default", *parts]],
     )
 
-    edits = experiment(corpora, "wuw-edits", ["default"])["default"]["splits"]
+    edits = experiment(corpora, "wuw-edits", ["default"])["default"]
     wrong = {
         "another phrase": calls["default"]["splits"]["type=wrong-phrase"],
-        "any one edit": edits["type=wrong-phrase"],
+        "any one edit": edits,
     }
     wrong |= {
-        name.removeprefix("condition="): result for name, result in edits.items() if name.startswith("condition=")
+        name.removeprefix("condition="): result
+        for name, result in edits["splits"].items()
+        if name.startswith("condition=")
     }
     table("words", list(wrong), [[f"{result['eer']:.2f}" for result in wrong.values()]])
 

@@ -1,6 +1,7 @@
 # Speaker-independent phone HMMs (stage 2).
 #   schedule       gaussians: the most a state; frames_per_gaussian: fewer where data is short;
 #                  first_passes and passes_per_size: passes before the first split and after each
+#   states_per_phone  default 3; a claim needs one frame for each
 #   realign_every  passes between alignments once splitting has begun (default 4)
 #   simulated_copies  also train on so many simulated copies of each utterance
 #   model          instead of training, take exp/OTHER/si/NAME/final.tdsv from another experiment
@@ -10,7 +11,6 @@ si_models:
     schedule: {gaussians: 32}
   olano:
     front_end: powers
-    states_per_phone: 2  # at 20 ms a frame, three would not fit quick speech
     schedule: {gaussians: 8, shared_variance: true}
   robust:
     front_end: mfcc

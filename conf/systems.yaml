@@ -5,7 +5,6 @@ plugins: []
 compensations:
   none: {type: none}
   cms: {type: cms}
-  state-bias: {type: state-bias}
   rst-static: {type: rst-static}
   blind: {type: blind}
   bussgang: {type: bussgang}
@@ -57,7 +56,7 @@ systems:
     si_model: robust
     calibrated: true
     parts:
-      main: {front_end: lfcc, compensation: state-bias, verifier: supervector, simulated: true}
+      main: {front_end: lfcc, compensation: cms, verifier: supervector, simulated: true}
 
 default_systems: [
   hmm-none, hmm-cms, hmm-rst, hmm-rst-static,

@@ -5,4 +5,5 @@ si_models:
 verifiers:
   supervector:
     dimensions: 40       # keeps the file under 10 MB
+    channels: 54
     least_spread: 0.045  # its callers may be unlike all of its cohort

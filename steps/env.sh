@@ -5,6 +5,8 @@ set -euo pipefail
 TDSV_RECIPE=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 # Jobs run side by side, so each gets one BLAS thread. The working directory stays off the import path.
 export TDSV_RECIPE OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 PYTHONSAFEPATH=1
+# glibc would otherwise hand each large array back to the kernel, and fault the next one in page by page.
+export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456
 
 has_tdsv() {
   [[ -x $(command -v "$1") ]] && "$1" -I -c '

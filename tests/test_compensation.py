@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 
 from tdsv.compensation import Compensation, Take, likelihood
 from tdsv.compensation.bussgang import Bussgang
-from tdsv.compensation.cepstral import StateBias, StaticRst
+from tdsv.compensation.cepstral import StaticRst
 from tdsv.compensation.likelihood import MaximumLikelihood
 from tdsv.compensation.spectral import BlindDeconvolution
 from tdsv.errors import Unscorable
@@ -112,16 +112,6 @@ def test_bussgang_is_causal_for_any_chunking_and_converges(talker, rng, loose):
 def test_bussgang_makes_no_update_when_no_node_is_kept(talker):
     take = talker.say()
     assert np.array_equal(Bussgang(threshold=1.1).apply(take).features, take.features)
-
-
-def test_the_state_bias_is_the_shift_whatever_is_said(talker):
-    def cepstral(take):
-        return take.with_features(olano(take.features))
-
-    method, take = StateBias(), cepstral(talker.say())
-    method.fit(cepstral(talker.say()) for _ in range(10))
-    part = Take(take.features[:60] + 3, type(take.alignment)(take.alignment.decoder, take.alignment.nodes[:60]))
-    np.testing.assert_allclose(method.apply(part).estimates["bias"], 3, atol=0.01)
 
 
 def test_static_rst_undoes_a_scaling_of_the_statics_alone(talker):

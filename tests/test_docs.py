@@ -1,7 +1,6 @@
 """The manual's examples run as printed. A block that starts with `# NAME` is a file; an `sh` block is run."""
 
 import importlib
-import os
 import re
 import shutil
 import sys

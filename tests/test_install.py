@@ -33,5 +33,14 @@ def test_a_new_recipe_runs_and_callers_are_verified(tmp_path, source):
     run(tmp_path, command, "new", "recipe")
     (tmp_path / "recipe/conf/z.yaml").write_text(SMALL)
     assert "Error rates" in run(tmp_path / "recipe", "./run.sh", "--systems", "hmm-cms", "--nj", "1")
-    run(tmp_path, command, "enroll", "store", "ann", "--text", PHRASE, *(wav(tmp_path, say(n), f"{n}.wav") for n in (0, 2)))
+    run(
+        tmp_path,
+        command,
+        "enroll",
+        "store",
+        "ann",
+        "--text",
+        PHRASE,
+        *(wav(tmp_path, say(n), f"{n}.wav") for n in (0, 2)),
+    )
     assert run(tmp_path, command, "verify", "store", "ann", wav(tmp_path, say(3))).startswith("accept")

@@ -159,6 +159,13 @@ def test_an_si_model_and_a_whole_system_serve_another_experiment(demo, tmp_path)
     assert not (demo.directory / "exp/other/si/lpcc/passes.tsv").exists()
 
 
+def test_default_trains_on_one_recording_a_speaker(demo, tmp_path):
+    config = tmp_path / "sparse.yaml"
+    config.write_text("corpora: {demo: {phrases: 1, train_takes: 1, train_speakers: 12}}")
+    demo.run("--name", "sparse", "--config", config, "--systems", "default")
+    assert demo.summary("sparse")["default"]["eer"] < 40
+
+
 def test_word_errors_count_every_kind():
     assert word_errors(tuple("abcd"), tuple("xbdef")) == 4
     assert word_errors(tuple("ab"), ()) == 2

@@ -13,7 +13,9 @@ pytestmark = pytest.mark.skipif(not os.environ.get("TDSV_TEST_SLURM"), reason="s
 
 def test_job_arrays_survive_a_cancelled_task_and_give_the_local_scores(tmp_path):
     short = "lpcc: {schedule: {gaussians: 2, first_passes: 3, passes_per_size: 1}}"
-    recipe = Recipe(tmp_path / "recipe", FRAGILE.replace("lpcc: {schedule: {gaussians: 2}}", short) + "slurm: {poll_seconds: 0.3}\n")
+    recipe = Recipe(
+        tmp_path / "recipe", FRAGILE.replace("lpcc: {schedule: {gaussians: 2}}", short) + "slurm: {poll_seconds: 0.3}\n"
+    )
     (recipe.directory / "fragile.py").write_text(PLUGIN)
     recipe.run(*CMS, "--name", "local", "--nj", "1")
     (recipe.directory / "fault").write_text("hang")

@@ -16,20 +16,6 @@ class MeanSubtraction(Compensation, name="cms"):
         return take.with_features(take.features - mean, bias=mean)
 
 
-class StateBias(Compensation, name="state-bias"):
-    """Subtract the speech's mean distance from the training means of its states.
-
-    Unlike the plain mean, this does not move with the words or with how long each sound is held.
-    """
-
-    def fit(self, training: Iterable[Take]) -> None:
-        self.state["means"] = _state_means((take, take.speech) for take in training)
-
-    def apply(self, take: Take) -> Take:
-        bias = (take.speech - self.state["means"][take.alignment.speech_only().states]).mean(axis=0)
-        return take.with_features(take.features - bias, bias=bias)
-
-
 class StaticRst(Compensation, name="rst-static"):
     """Match the static cepstra to the training speakers' mean and covariance for the same sounds."""
 
@@ -37,12 +23,16 @@ class StaticRst(Compensation, name="rst-static"):
     prior_frames: float = 50.0  # the weight, against the utterance's own frames, of assuming no rotation
 
     def fit(self, training: Iterable[Take]) -> None:
-        def with_products(take: Take) -> tuple[Take, np.ndarray]:
-            frames = take.speech[:, : self.statics]
+        """Learn each state's mean of the frames and of their products. A state never seen gets the overall ones."""
+        totals: np.ndarray = np.zeros(())
+        for take in training:
+            frames, alignment = take.speech[:, : self.statics], take.alignment.speech_only()
             frames = frames - frames.mean(axis=0)
-            return take, np.hstack([frames, (frames[:, :, None] * frames[:, None]).reshape(len(frames), -1)])
-
-        self.state["moments"] = _state_means(map(with_products, training))
+            products = (frames[:, :, None] * frames[:, None]).reshape(len(frames), -1)
+            member = (np.arange(len(alignment.decoder.models.stay))[:, None] == alignment.states).astype(np.float32)
+            totals = totals + np.column_stack([member.sum(axis=1), member @ frames, member @ products])
+        totals += totals.sum(axis=0) / totals[:, 0].sum()
+        self.state["moments"] = (totals[:, 1:] / totals[:, :1]).astype(np.float32)
 
     def apply(self, take: Take) -> Take:
         size, speech = self.statics, take.speech
@@ -55,15 +45,3 @@ class StaticRst(Compensation, name="rst-static"):
         features = take.features - speech.mean(axis=0)
         features[:, :size] = take.features[:, :size] @ rotation.T + shift
         return take.with_features(features, rotation=rotation, bias=shift)
-
-
-def _state_means(utterances: Iterable[tuple[Take, np.ndarray]]) -> np.ndarray:
-    """The mean in each state of values given for the speech frames. A state never seen gets the overall mean."""
-    sums: np.ndarray | int = 0
-    for take, values in utterances:
-        states = take.alignment.speech_only().states
-        member = (np.arange(len(take.alignment.decoder.models.stay))[:, None] == states).astype(np.float32)
-        sums += np.column_stack([member.sum(axis=1), member @ values]).astype(np.float64)
-    totals = np.asarray(sums)
-    totals += totals.sum(axis=0) / totals[:, 0].sum()
-    return (totals[:, 1:] / totals[:, :1]).astype(np.float32)

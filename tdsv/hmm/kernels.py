@@ -181,7 +181,6 @@ def forward_backward(
 @njit(cache=True, fastmath=True)
 def centred_statistics(
     frames: np.ndarray,
-    weights: np.ndarray,
     states: np.ndarray,
     wanted: np.ndarray,
     constants: np.ndarray,
@@ -205,7 +204,7 @@ def centred_statistics(
             scores[g] = math.exp(scores[g] - best)
         place, total = np.searchsorted(wanted, state), scores.sum()
         for g in range(gaussians):
-            posterior = weights[t] * scores[g] / total
+            posterior = scores[g] / total
             if posterior > 1e-4:
                 counts[place, g] += posterior
                 for d in range(size):

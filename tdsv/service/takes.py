@@ -18,7 +18,8 @@ from tdsv.verifiers.system import Probe, System
 _LEAST_SPEECH_SECONDS = 0.5
 _MOST_CLIPPED = 0.02
 _LEAST_SNR_DB = 14.0
-_OTHER_WORDS_ALONE, _OTHER_WORDS, _OTHER_VOICE = -5.5, -2.5, -2.0  # log odds
+# Log odds: for the words by the phone models alone, of one take and of all on average; then against the other takes.
+_OTHER_WORDS_ALONE, _OTHER_TEXT, _OTHER_WORDS, _OTHER_VOICE = -8.0, -5.0, -2.5, -2.0
 _ONLY_ROW = np.zeros(1, int)
 
 
@@ -48,6 +49,8 @@ def checked_takes(system: System, takes: Sequence[Audio], claims: Sequence[Gramm
     for first, second in combinations(good, 2):
         if replay.same_recording(first.mark, second.mark):
             faults.append(f"{second.name}: the same recording as {first.name}")
+    if not faults and np.mean([system.words_alone(take.probe) for take in good]) < _OTHER_TEXT:
+        faults = [f"{take.name}: other words than '{' '.join(take.probe.claim.words)}'" for take in good]
     if faults := faults or _odd_one_out(system, good):
         raise TdsvError(f"enrolment refused: {'; '.join(faults)}")
     return good

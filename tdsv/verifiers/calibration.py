@@ -12,7 +12,10 @@ def fit_logistic(scores: np.ndarray, is_target: np.ndarray) -> np.ndarray:
     """
     targets, nontargets = int(is_target.sum()), int((~is_target).sum())
     if not targets or not nontargets:
-        raise TdsvError(f"calibration needs both kinds of trial, and has {targets} targets and {nontargets} others")
+        raise TdsvError(
+            f"calibration has {targets} target and {nontargets} other trials, and needs both: "
+            "give several speakers, each with several calls in utt2call"
+        )
     scale = np.append(np.where(np.ptp(scores, axis=0) > 0, scores.std(axis=0), 1), 1)
     centre = np.append(scores.mean(axis=0), 0)
     design = (np.column_stack([scores, np.ones(len(scores))]) - centre) / scale

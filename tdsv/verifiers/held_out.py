@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,27 @@ _PHRASE_TAKES, _PROMPTED_TAKES = 3, 12
 Takes = list[Example[Probe]]
 
 
+class _Rule(NamedTuple):
+    """Which models and tests make a trial. A target pair never shares a call: a simulated copy is a call of its own."""
+
+    any_text: bool
+    same_recording: bool
+
+    def allows(self, model: Takes, test: Example[Probe]) -> bool:
+        first = model[0]
+        if not self.any_text and first.words != test.words:
+            return False
+        if first.person != test.person:
+            return True
+        unknown = not (first.simulated or test.simulated) and None in (first.call, test.call)
+        fresh = self.same_recording or all(take.recording != test.recording for take in model)
+        return first.call != test.call and not unknown and fresh
+
+
+# The first that gives any targets is used: repeats of a text, else other texts, else one recording through two phones.
+_RULES = (_Rule(False, False), _Rule(True, False), _Rule(True, True))
+
+
 def folds(people: Sequence[str]) -> list[set[str]]:
     """Groups to hold out in turn. Each has two people or more, so that it holds impostors."""
     everyone = sorted(set(people))
@@ -28,13 +50,14 @@ def folds(people: Sequence[str]) -> list[set[str]]:
 
 
 def trial_scores(system: System, examples: Sequence[Example[Heard]], prompted: bool) -> Arrays:
-    """What `System.calibrate` needs. No target pair shares a recording or a call; impostors share a gender."""
+    """What `System.calibrate` needs. Impostors share the model's gender, where it is known."""
     takes = list(_prepared(system, examples))
-    models = list(_models(takes, prompted))
-    prompted = prompted or not any(
-        _is_trial(model, test, False) for model in models for test in takes if test.person == model[0].person
+    people = grouped(takes, lambda take: take.person).values()
+    rules = [rule for rule in _RULES if rule.any_text or not prompted]
+    rule = next(
+        (r for r in rules if any(r.allows(m, t) for each in people for m in _models(each, r) for t in each)), rules[-1]
     )
-    models = spread(list(_models(takes, prompted)), _MOST_MODELS)
+    models = spread(list(_models(takes, rule)), _MOST_MODELS)
     trials: Arrays = {
         "scores": np.zeros((0, len(system.parts))),
         "conditions": np.zeros((0, 2)),
@@ -46,7 +69,7 @@ def trial_scores(system: System, examples: Sequence[Example[Heard]], prompted: b
     by_gender = len({model[0].person for model in models}) > len({model[0].gender for model in models})
     found, encounters = [list(trials.values())], set()
     for test in sorted(takes, key=lambda take: sorted(take.words)):
-        rows = [row for row, model in enumerate(models) if _is_trial(model, test, prompted)]
+        rows = [row for row, model in enumerate(models) if rule.allows(model, test)]
         own = [row for row in rows if models[row][0].person == test.person]
         others = [
             r
@@ -74,21 +97,11 @@ def _prepared(system: System, examples: Sequence[Example[Heard]]) -> Iterator[Ex
                 yield example.viewed(system.prepare).loaded()
 
 
-def _models(takes: Takes, prompted: bool) -> Iterator[Takes]:
+def _models(takes: Takes, rule: _Rule) -> Iterator[Takes]:
     """The takes of each call. Where the tests are copies of the same recordings, some are also left out in turn."""
-    most = _PROMPTED_TAKES if prompted else _PHRASE_TAKES
+    most = _PROMPTED_TAKES if rule.any_text else _PHRASE_TAKES
     copied = any(take.simulated for take in takes)
-    for call in grouped(takes, lambda take: (take.person, take.call, None if prompted else take.words)).values():
+    for call in grouped(takes, lambda take: (take.person, take.call, None if rule.any_text else take.words)).values():
         yield call[:most]
         if copied and 1 < len(call) <= most:
             yield from (call[1:], call[:-1])
-
-
-def _is_trial(model: Takes, test: Example[Probe], prompted: bool) -> bool:
-    first = model[0]
-    if not prompted and first.words != test.words:
-        return False
-    if first.person != test.person:
-        return True
-    unknown = not (first.simulated or test.simulated) and None in (first.call, test.call)
-    return first.call != test.call and not unknown and all(take.recording != test.recording for take in model)

@@ -41,7 +41,7 @@ class PhraseCheck(Verifier, name="phrase-check"):
     One judge asks how well the phone models fit each word, another how like it is to the speaker's enrolled word.
     """
 
-    overlap: float = 0.75  # the judges are not independent, so their sum would claim too much
+    weight: float = 1.5  # of both judges together: they are not independent, so 2 would claim too much
     allowance: float = 0.8  # how much of a word's poor fit is excused if it fitted as poorly at enrolment
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
@@ -49,6 +49,9 @@ class PhraseCheck(Verifier, name="phrase-check"):
         scales = mixtures.variances.mean(axis=0) ** -0.5
         state_means = np.add.reduceat(mixtures.weights[:, None] * mixtures.means, mixtures.offsets[:-1]) * scales
         self.state = {"scales": scales.astype(np.float32), "state_means": state_means.astype(np.float32)}
+        # Phone models from a few speakers fit a stranger far worse than they fit the speakers in these trials.
+        people = len({example.person for example in training})
+        self.state["trust"] = np.array([0.55 * people / (people + 7)])
         trials = list(self._edited_trials(training))
         self._fit_judge("alone", trials, [trial.probe["cues"] for trial in trials])
         right = np.concatenate([trial.probe["cues"] for trial in trials if trial.right.all()])
@@ -147,8 +150,9 @@ class PhraseCheck(Verifier, name="phrase-check"):
             shortfall = self.state["usual_odds"] - self._word_odds("alone", np.array([each.cues for each in known]))
             excused = self._word_odds("alone", probe["cues"]) + self.allowance * np.maximum(shortfall, 0)
             alike = self._word_odds("enrolled", _compared(known, probe))
-            odds = self._phrase_odds("alone", excused) + self._phrase_odds("enrolled", alike)
-            scores[[bool(reference) for reference in references]] = self.overlap * odds
+            trust = self.state["trust"][0]
+            odds = trust * self._phrase_odds("alone", excused) + (1 - trust) * self._phrase_odds("enrolled", alike)
+            scores[[bool(reference) for reference in references]] = self.weight * odds
         return scores
 
     def score_alone(self, probe: Arrays) -> float:

@@ -78,7 +78,7 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
             test = rst.moments(frames)
             frames = (frames - test.mean) @ rst.matrix_power(test.covariance, -0.5)
         else:
-            probe["background"] = self._background_scores(frames[None], probe["phones"])
+            probe["background"] = self.background_scores(frames[None], probe["phones"])
         return probe | self.columns(frames)
 
     @staticmethod
@@ -143,7 +143,7 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
             places, targets = zip(*usable[first : first + 256], strict=True)
             if self.rst:
                 matched = np.array([target.colouring for target in targets], np.float32) @ probe["columns"]
-                background = self._background_scores(matched.transpose(0, 2, 1), probe["phones"])
+                background = self.background_scores(matched.transpose(0, 2, 1), probe["phones"])
             else:
                 background = probe["background"]
             scores[list(places)] = (self.target_scores(targets, probe) - background) / len(probe["frames"])
@@ -164,7 +164,7 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         shared = np.array([target.quadratic for target in targets]) @ probe["products"]
         return np.where(best > kernels.IMPOSSIBLE / 2, best + shared, np.nan)
 
-    def _background_scores(self, versions: np.ndarray, phones: np.ndarray) -> np.ndarray:
+    def background_scores(self, versions: np.ndarray, phones: np.ndarray) -> np.ndarray:
         """Eq. 10's sum for each version of the frames [versions, frames, dimensions]: Viterbi within each phone."""
         mixtures, length, count = self.background.mixtures, self.background.states_per_phone, len(versions)
         total = np.zeros(count)

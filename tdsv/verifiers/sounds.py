@@ -20,12 +20,11 @@ _MIXTURE_UTTERANCES, _MIXTURE_FRAMES = 2500, 300_000
 class SoundStatistics(Verifier):
     """A sound is a state of a word that enough training speakers said or, in any other word, of a phone."""
 
-    context: int = 8  # frames on each side
-    trajectories: int = 5  # cosine components of each cepstrum's path through that context
+    context: int = 10  # frames on each side
+    trajectories: int = 6  # cosine components of each cepstrum's path through that context
     word_sounds: int = 300  # the most; the commonest words get them
     gaussians: int = 3
     temperature: float = 3.0  # softens the Gaussians' posteriors, which in so many dimensions would jump
-    loudness: float = 0.1  # a frame counts by its power to this power, since noise spoils the quiet ones first
 
     @cached_property
     def _cosines(self) -> np.ndarray:
@@ -90,17 +89,13 @@ class SoundStatistics(Verifier):
         alignment, speech = take.alignment, np.flatnonzero(take.alignment.speech)
         possible = self._inventory.sounds(alignment.decoder)
         frames, sounds = self._frames(take, speech) @ self.state["whitening"], possible[alignment.nodes[speech]]
-        energy = take.features[speech, 0]
-        weights = np.exp(self.loudness * (energy - energy.max()))
         if phones_too:
             again = sounds != (states := alignment.states[speech])
-            frames, weights = np.concatenate([frames, frames[again]]), np.concatenate([weights, weights[again]])
+            frames = np.concatenate([frames, frames[again]])
             possible = sounds = np.concatenate([sounds, states[again]])
         wanted = np.flatnonzero(np.bincount(possible[possible >= 0]))
         constants, means, scales = (self.state[name] for name in ("constants", "means", "scales"))
-        counts, sums = kernels.centred_statistics(
-            frames, weights, sounds, wanted, constants, means, scales, self.temperature
-        )
+        counts, sums = kernels.centred_statistics(frames, sounds, wanted, constants, means, scales, self.temperature)
         return {"sounds": wanted, "counts": counts, "sums": sums}
 
 

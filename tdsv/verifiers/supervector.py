@@ -8,7 +8,7 @@ import numpy as np
 
 from tdsv.compensation import Take
 from tdsv.grouping import grouped, spread
-from tdsv.methods import Arrays
+from tdsv.methods import Arrays, from_strings, to_strings
 from tdsv.verifiers.base import Example, PerClaim
 from tdsv.verifiers.cohort import cohort_voices
 from tdsv.verifiers.normalisation import cohort_moments, normalise
@@ -24,6 +24,7 @@ class _Vector:
 
     values: np.ndarray
     moments: np.ndarray  # of its similarities to the cohort
+    words: frozenset[str]
 
 
 class _Space:
@@ -122,13 +123,15 @@ class Supervector(SoundStatistics, name="supervector"):
         return {
             **statistics,
             "sums": (sums.reshape(-1, sums.shape[2]) @ self.state["metric"]).reshape(*sums.shape[:2], -1),
+            "words": from_strings(take.alignment.words),
         }
 
     def enrol(self, probes: Sequence[Arrays]) -> Arrays:
-        return pooled(probes)
+        words = sorted({word for probe in probes for word in to_strings(probe["words"])})
+        return {**pooled(probes), "words": from_strings(words)}
 
     def adapt(self, model: Arrays, probe: Arrays) -> Arrays:
-        return pooled([model, probe])
+        return self.enrol([model, probe])
 
     def _scaled(self, statistics: Arrays) -> np.ndarray:
         return statistics["sums"] * ((statistics["counts"] + self.relevance) ** -self.power)[..., None]
@@ -146,6 +149,9 @@ class Supervector(SoundStatistics, name="supervector"):
         (test,) = self._vectors([probe], sounds, space)
         mirrored = space.mirrored(test.values)
         cosines = np.array([model.values @ mirrored for model in models])
+        if novel := self._novelty(sounds):
+            in_common = np.array([len(model.words & test.words) for model in models]) / len(test.words)
+            cosines -= novel * in_common * self.novel_offset
         return (
             normalise(cosines, np.array([model.moments for model in models]), test.moments) if self.cohort else cosines
         )
@@ -157,9 +163,14 @@ class Supervector(SoundStatistics, name="supervector"):
         size = len(space.cohort)
         with np.errstate(invalid="ignore"):
             mean, deviation = cohort_moments(vectors @ space.cohort.T, max(round(self.top * size), 12)).T
-        novel = np.mean(sounds < self.state["first_sounds"][0]) if self.word_sounds else 0
+        novel = self._novelty(sounds)
         deviation = np.sqrt((1 - novel) * np.maximum(deviation, self.least_spread) ** 2 + novel * self.novel_spread**2)
-        return list(map(_Vector, vectors, np.column_stack([mean + novel * self.novel_offset, deviation])))
+        words = (frozenset(to_strings(each["words"])) for each in statistics)
+        return list(map(_Vector, vectors, np.column_stack([mean, deviation]), words))
+
+    def _novelty(self, sounds: np.ndarray) -> float:
+        """The share of the sounds that are phones' because training lacks their words."""
+        return float(np.mean(sounds < self.state["first_sounds"][0])) if self.word_sounds else 0.0
 
     @cached_property
     def _space_for(self) -> Callable[[bytes], _Space]:
