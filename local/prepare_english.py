@@ -8,10 +8,12 @@ from dataclasses import replace
 import prepare_an4
 import prepare_wuw
 
-from tdsv.corpus.prepare import Corpus, Request
+from tdsv.corpus.prepare import Corpus, Options, Request
 
 
 def prepare(request: Request) -> Corpus:
+    request.parse(Options)
+
     def within(name: str, **options: bool) -> Request:
         return replace(request, corpus_dir=request.corpus_dir and request.corpus_dir / name, options=options)
 

@@ -61,7 +61,7 @@ def test_the_stages_page(recipe):
 
 def test_a_new_compensation_ends_with_its_paired_comparison(recipe):
     output = run_examples("docs/extending.md", recipe.directory, "## A new method")
-    assert re.search(r"hmm-variance +hmm-cms", output)
+    assert re.search(r"hmm-cms +hmm-variance", output)
     assert (recipe.scores("hmm-variance") != recipe.scores("hmm-cms")).all()
 
 

@@ -84,7 +84,7 @@ def test_wuw_is_the_published_protocol(tmp_path):
     digest = hashlib.sha256("".join(right).encode()).hexdigest()
     assert digest == "80f670866ac2a7e89206d5ae0d7305e0a85fa1d10e0e892d5e9e9136c724cb9f"
     assert len(data.key) == 5 * len(right) and not data.bad
-    assert sum("-p" in name for name in data.parts["train"]) == 577 < len(data.parts["train"])
+    assert sum("-p" in name for name in data.parts["train"]) == 577 == len(data.parts["train"])
     assert not any(path.stem.endswith("_000") for path in data.sources)
     assert RECIPE / "local/wuw_calls.py" in data.sources
 

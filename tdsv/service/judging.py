@@ -14,6 +14,7 @@ from tdsv.service.recordings import Recording
 from tdsv.verifiers.system import Probe, System, Voiceprint, both
 
 _LEAST_SNR_DB = 8.0
+_PLAINLY_WRONG = -3.0  # log odds for the words; in wrong words the voice cannot be judged
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class Attempt:
             return Decision("accept", "the voice and the words match", score, speaker)
         return Decision(
             "reject",
-            "the words do not match" if words < voice or voice >= threshold else "the voice does not match",
+            "the words do not match"
+            if words < max(voice, _PLAINLY_WRONG) or voice >= threshold
+            else "the voice does not match",
             score,
             speaker,
         )
