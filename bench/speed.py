@@ -31,7 +31,7 @@ from tdsv.recipe.backend import Backend
 from tdsv.recipe.config import load_config
 from tdsv.recipe.experiment import ENROLL, TEST, TRAIN, Experiment
 from tdsv.recipe.features import Features
-from tdsv.recipe.products import build
+from tdsv.recipe.outputs import build
 from tdsv.recipe.si_training import SiTraining
 from tdsv.recipe.workers import Workers
 from tdsv.verifiers.nearest import distances

@@ -5,12 +5,12 @@ from typing import Literal
 from dspspeech_words import CREDIT, NOTES, TAKES, DspOptions, noise_notes, read_words
 from pydantic import Field
 
-from tdsv.audio.telephone import Phone
+from tdsv.audio.telephone import Handset
 from tdsv.corpus.prepare import Corpus, Request
 from tdsv.corpus.words import LINE, in_noise, through
 
 ENROLMENT_TAKES = 5
-NO_PHONE = Phone(band=None, carbon=0.0, codec="none")
+NO_PHONE = Handset(band=None, carbon=0.0, codec="none")
 
 
 class LiOptions(DspOptions):

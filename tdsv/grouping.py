@@ -17,6 +17,6 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return dict(groups)
 
 
-def spread(items: Sequence[T], most: int, seed: int = 0) -> list[T]:
+def subsample(items: Sequence[T], most: int, seed: int = 0) -> list[T]:
     """At most `most` of the items, the same ones on every run, in their order."""
     return [items[i] for i in np.sort(np.random.default_rng(seed).permutation(len(items))[:most])]

@@ -12,7 +12,7 @@ import pytest
 import soundfile
 import yaml
 
-from tdsv.audio.telephone import Phone
+from tdsv.audio.telephone import Handset
 from tdsv.corpus.datadir import read_bad_recordings, read_data_dir, read_model2utt
 from tdsv.corpus.prepare import Request, run_script
 from tdsv.corpus.protocol import read_protocol
@@ -20,7 +20,8 @@ from tdsv.lexicon import read_lexicon
 
 RECIPE = Path(__file__).parent.parent
 PHONES = {
-    name: Phone(**phone) for name, phone in yaml.safe_load((RECIPE / "conf/phones.yaml").read_text())["phones"].items()
+    name: Handset(**phone)
+    for name, phone in yaml.safe_load((RECIPE / "conf/phones.yaml").read_text())["phones"].items()
 }
 DEFAULTS = yaml.safe_load((RECIPE / "conf/corpora.yaml").read_text())["corpora"]
 

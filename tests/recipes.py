@@ -60,7 +60,7 @@ class Recipe:
         return json.loads((self.directory / "exp" / name / "report" / "summary.json").read_text())["systems"]
 
     def finished(self):
-        """When each product was last made."""
+        """When each output was last made."""
         return {str(p.parent.relative_to(self.directory)): p.stat().st_mtime_ns for p in self.directory.rglob(".done")}
 
     def remade_by(self, *options):

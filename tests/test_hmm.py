@@ -37,21 +37,21 @@ def test_a_chain_agrees_with_hmmlearn(seed):
     mixtures, stay = random_mixtures(rng, 6, 4, 3, spread=2), rng.uniform(0.5, 0.9, 6)
     stay[-1] = 1 - 1e-9  # as in hmmlearn, whose last state never leaves
     features = draw(rng, mixtures, np.repeat(range(6), [5, 7, 4, 6, 5, 25]))
-    peer, emissions, lattice = (
+    peer, emissions, graph = (
         to_hmmlearn(mixtures, stay),
         mixtures.log_likelihoods(features),
-        chain_graph(6).lattice(stay),
+        chain_graph(6).weighted_graph(stay),
     )
     expected, path = peer.decode(features)
     leaving = np.log1p(-stay[-1])
-    score, nodes = kernels.viterbi(emissions, *lattice)
+    score, nodes = kernels.viterbi(emissions, *graph)
     assert nodes.tolist() == path.tolist()
     assert score - leaving == pytest.approx(expected, rel=1e-5)
     log_stay, log_leave = np.float32([np.log(stay), np.log1p(-stay)])
     assert kernels.chain_scores(emissions, log_stay, log_leave, np.array([0, 6]))[0] == pytest.approx(
         expected, rel=1e-5
     )
-    total, posteriors = kernels.forward_backward(emissions, *lattice)
+    total, posteriors = kernels.forward_backward(emissions, *graph)
     assert total - leaving == pytest.approx(peer.score(features), rel=1e-5)
     np.testing.assert_allclose(posteriors.T, peer.predict_proba(features), atol=1e-3)
 

@@ -12,7 +12,7 @@ from tdsv.corpus.datadir import read_data_dir, read_model2utt
 from tdsv.corpus.protocol import read_protocol
 from tdsv.errors import FLOOR_SCORE, TdsvError
 from tdsv.recipe.reporting import word_errors
-from tdsv.verifiers.system import System
+from tdsv.system.system import System
 
 pytestmark = pytest.mark.xdist_group("demo")
 SYSTEMS = yaml.safe_load((ROOT / "conf/systems.yaml").read_text())["default_systems"]

@@ -24,7 +24,7 @@ from tdsv.corpus.datadir import read_data_dir
 from tdsv.errors import FLOOR_SCORE
 from tdsv.lexicon import normalise
 from tdsv.service.store import transaction
-from tdsv.verifiers.system import BUNDLED_MODEL, System
+from tdsv.system.system import BUNDLED_MODEL, System
 
 PHRASE = "operator wildfire voyager"
 OWNER, OTHER = ("m3", 0.9), ("f2", 1.12)

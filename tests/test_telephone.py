@@ -7,7 +7,7 @@ from corpus_helpers import PHONES, RECIPE, check_kaldi_rules, check_manifests, n
 from pydantic import ValidationError
 from scipy.signal import welch
 
-from tdsv.audio.telephone import Phone, random_phone, transmit
+from tdsv.audio.telephone import Handset, random_handset, transmit
 from tdsv.corpus.datadir import read_data_dir
 from tdsv.corpus.simulation import simulate_data_dir
 from tdsv.errors import InputError
@@ -18,7 +18,7 @@ WIRE = {"band": None, "codec": "none"}
 
 
 def heard(samples, seed=0, **phone):
-    return transmit(samples, Phone(**phone), np.random.default_rng(seed))
+    return transmit(samples, Handset(**phone), np.random.default_rng(seed))
 
 
 def spectrum_db(samples):
@@ -80,7 +80,7 @@ def test_carbon_adds_odd_and_even_harmonics():
 def test_silence_clicks_and_clipping_stay_finite_and_in_range():
     rng = np.random.default_rng(0)
     for samples in (np.zeros(800), np.eye(1, 8000, 50)[0], np.sign(TONE), TONE[:7]):
-        for phone in (*PHONES.values(), *(random_phone(rng) for _ in range(5))):
+        for phone in (*PHONES.values(), *(random_handset(rng) for _ in range(5))):
             received = transmit(samples, phone, rng)
             assert received.shape == samples.shape and np.abs(received).max() <= 1
 
@@ -88,7 +88,7 @@ def test_silence_clicks_and_clipping_stay_finite_and_in_range():
 @pytest.mark.parametrize("settings", [{"noise": "pink"}, {"band": (3400, 300)}, {"codec": "mp3"}, {"gain": 1}])
 def test_impossible_phones_are_refused(settings):
     with pytest.raises(ValidationError):
-        Phone(**settings)
+        Handset(**settings)
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def data_dir(tmp_path):
 
 def test_a_data_directory_is_simulated_by_seed(data_dir, tmp_path):
     def digests(seed, nj):
-        simulate_data_dir(data_dir, tmp_path / "out", "cafe", Phone(noise="pink", snr_db=5), seed, nj)
+        simulate_data_dir(data_dir, tmp_path / "out", "cafe", Handset(noise="pink", snr_db=5), seed, nj)
         return [each.digest for each in read_data_dir(tmp_path / "out")]
 
     assert digests(0, 1) == digests(0, 2) != digests(1, 1)
@@ -116,7 +116,7 @@ def test_a_data_directory_is_simulated_by_seed(data_dir, tmp_path):
 def test_the_step_never_overwrites_other_files(data_dir, tmp_path):
     for out_dir in (data_dir, tmp_path, write(tmp_path / "mine/notes.txt", "keep").parent):
         with pytest.raises(InputError, match="holds"):
-            simulate_data_dir(data_dir, out_dir, "line", Phone(), 0, 1)
+            simulate_data_dir(data_dir, out_dir, "line", Handset(), 0, 1)
 
 
 def test_the_step_runs_from_anywhere_with_the_users_phone(data_dir, tmp_path):

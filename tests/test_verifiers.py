@@ -16,13 +16,13 @@ from tdsv.hmm.chains import ChainModel
 from tdsv.hmm.hmmlearn_models import to_hmmlearn
 from tdsv.methods import unnest
 from tdsv.recipe.adaptation import plan
-from tdsv.verifiers.calibration import fit_logistic
+from tdsv.scoring.logistic import fit_logistic
+from tdsv.scoring.normalisation import cohort_moments, normalise
 from tdsv.verifiers.gmm_ubm import GmmUbm
 from tdsv.verifiers.nearest import NearestNeighbour, distances
-from tdsv.verifiers.normalisation import cohort_moments, normalise
 from tdsv.verifiers.phrase_hmm import PhraseHmm
 from tdsv.verifiers.supervector import Supervector
-from tdsv.verifiers.variability import Sparse, principal_directions
+from tdsv.verifiers.supervector.variability import Sparse, principal_directions
 
 TEXT, FIRST = "ab cd dab", np.zeros(1, int)
 

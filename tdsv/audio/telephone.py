@@ -18,7 +18,7 @@ _LINE_LEVEL = 0.05  # RMS of active speech, 26 dB under full scale as on a telep
 _FILTER_TAIL = 512
 
 
-class Phone(BaseModel):
+class Handset(BaseModel):
     """One simulated telephone and the place it is used in."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -32,7 +32,7 @@ class Phone(BaseModel):
     snr_db: float | None = None
 
     @model_validator(mode="after")
-    def _check(self) -> "Phone":
+    def _check(self) -> "Handset":
         if (self.noise is None) != (self.snr_db is None):
             raise ValueError("give noise and snr_db together")
         if self.band and not 0 < self.band[0] < self.band[1] <= RATE / 2:
@@ -45,7 +45,7 @@ class Phone(BaseModel):
         return np.interp(frequencies, np.fft.rfftfreq(2048, 1 / RATE), 20 * np.log10(gain + 1e-9))
 
 
-def transmit(samples: np.ndarray, phone: Phone, rng: np.random.Generator) -> np.ndarray:
+def transmit(samples: np.ndarray, phone: Handset, rng: np.random.Generator) -> np.ndarray:
     """`samples` as they arrive through `phone`: as many, and not delayed. Only the noise draws on `rng`."""
     if not samples.any():
         return samples.astype(np.float32)
@@ -62,10 +62,10 @@ def transmit(samples: np.ndarray, phone: Phone, rng: np.random.Generator) -> np.
     return received if phone.codec == "none" else _coded(received, _CODECS[phone.codec])
 
 
-def random_phone(rng: np.random.Generator) -> Phone:
+def random_handset(rng: np.random.Generator) -> Handset:
     """A phone drawn for training. It shares no response or noise recording with the phones in conf/."""
     noisy = rng.random() < 0.7
-    return Phone(
+    return Handset(
         response_db=tuple(rng.normal(0, rng.uniform(2, 8), rng.integers(4, 14))),
         band=(rng.uniform(80, 400), rng.uniform(3200, 3900)),
         carbon=rng.uniform(0, 0.6) if rng.random() < 0.3 else 0.0,
@@ -95,7 +95,7 @@ def _fft_size(length: int) -> int:
     return -(-length // 2048) * 2048
 
 
-def _filtered(samples: np.ndarray, phone: Phone) -> np.ndarray:
+def _filtered(samples: np.ndarray, phone: Handset) -> np.ndarray:
     tail = len(_recording(phone.impulse_response)) if phone.impulse_response else 0
     size = _fft_size(len(samples) + tail + _FILTER_TAIL)
     transfer = _transfer(phone.response_db, phone.impulse_response, phone.band, size)

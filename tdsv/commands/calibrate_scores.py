@@ -20,7 +20,7 @@ def main() -> None:
     from tdsv.evaluation.key import read_key
     from tdsv.evaluation.score_output import reasons_beside, without_floors, write_scores
     from tdsv.evaluation.scores import read_scores, scores_for
-    from tdsv.verifiers.calibration import fit_logistic, log_likelihood_ratio
+    from tdsv.scoring.logistic import fit_logistic, log_likelihood_ratio
 
     key = read_key(arguments.key)
     known = without_floors(np.column_stack([scores_for(key, path, subset=True) for path, _ in arguments.system]))

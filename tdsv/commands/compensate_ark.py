@@ -26,7 +26,7 @@ def main() -> None:
     from tdsv.hmm.phones import Grammar
     from tdsv.lexicon import complete, normalise
     from tdsv.methods import load_plugins
-    from tdsv.verifiers.segmenter import Compensator
+    from tdsv.system.segmenter import Compensator
 
     load_plugins(arguments.plugin)
     compensator, features = Compensator.load(arguments.model), Archive(arguments.features)

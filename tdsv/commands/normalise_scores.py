@@ -22,7 +22,7 @@ def main() -> None:
 
     from tdsv.evaluation.score_output import reasons_beside, without_floors, write_scores
     from tdsv.evaluation.scores import read_scores
-    from tdsv.verifiers.normalisation import cohort_moments, normalise
+    from tdsv.scoring.normalisation import cohort_moments, normalise
 
     scores, sides = read_scores(arguments.scores), []
     values = without_floors(np.fromiter(scores.values(), float))

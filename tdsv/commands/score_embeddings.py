@@ -25,7 +25,7 @@ def main() -> None:
     from tdsv.corpus.datadir import read_model2utt
     from tdsv.evaluation.key import read_key
     from tdsv.evaluation.score_output import write_scores
-    from tdsv.verifiers.normalisation import cohort_moments, normalise
+    from tdsv.scoring.normalisation import cohort_moments, normalise
 
     key, enrolled, tested = read_key(arguments.trials), _read(arguments.enroll), _read(arguments.test)
     others = np.array(list(_read(arguments.cohort).values())) if arguments.cohort else None

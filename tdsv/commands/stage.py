@@ -14,7 +14,7 @@ from tdsv.errors import TdsvError
 if TYPE_CHECKING:
     from tdsv.recipe.config import Config
     from tdsv.recipe.experiment import Experiment
-    from tdsv.recipe.products import Product
+    from tdsv.recipe.outputs import Output
     from tdsv.recipe.workers import Workers
 
 STEPS = {
@@ -68,8 +68,8 @@ def _parser(step: str, stage: int) -> Parser:
 
 
 def _prepare(arguments: argparse.Namespace, config: "Config") -> int:
+    from tdsv.recipe.outputs import build, locked
     from tdsv.recipe.preparation import Preparation
-    from tdsv.recipe.products import build, locked
 
     for name in arguments.systems.replace(",", " ").split():
         config.system(name)  # a mistyped name should not cost a download
@@ -83,8 +83,8 @@ def _prepare(arguments: argparse.Namespace, config: "Config") -> int:
 
 def _run_stage(step: str, stage: int, arguments: argparse.Namespace, config: "Config") -> int:
     from tdsv.recipe.experiment import Experiment
+    from tdsv.recipe.outputs import build, locked
     from tdsv.recipe.preparation import require_prepared
-    from tdsv.recipe.products import build, locked
 
     experiment = Experiment(config, arguments.data_dir.resolve(), arguments.exp_dir.resolve())
     with ExitStack() as stack:
@@ -96,7 +96,7 @@ def _run_stage(step: str, stage: int, arguments: argparse.Namespace, config: "Co
         return build(stage, goals, stack.enter_context(_workers(f"stage {stage} ({step})", arguments, experiment)))
 
 
-def _goals(experiment: "Experiment", stage: int, arguments: argparse.Namespace) -> list["Product"]:
+def _goals(experiment: "Experiment", stage: int, arguments: argparse.Namespace) -> list["Output"]:
     from tdsv.recipe.experiment import ENROLL, TEST, TRAIN
     from tdsv.recipe.reporting import Report
 

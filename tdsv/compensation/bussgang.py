@@ -28,7 +28,7 @@ class BussgangStream:
     def __init__(self, settings: Bussgang, decoder: Decoder) -> None:
         mixtures, (rows, offsets) = decoder.models.mixtures, decoder.gaussians
         size = mixtures.means.shape[1]
-        row, source, stay, enter, arcs, arc_weight, start = decoder.lattice
+        row, source, stay, enter, arcs, arc_weight, start = decoder.weighted_graph
         # With one shared variance the quadratic term is the same for every Gaussian, and cancels.
         linear = np.ascontiguousarray(mixtures.coefficients[rows, : size + 1])
         self._model = (

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from tdsv.audio.telephone import Phone
+from tdsv.audio.telephone import Handset
 from tdsv.corpus.datadir import Utterance
 from tdsv.corpus.protocol import UNKNOWN
 from tdsv.errors import InputError, TdsvError
@@ -31,7 +31,7 @@ class Request:
     corpus_dir: Path | None
     out_dir: Path
     download_dir: Path
-    phones: dict[str, Phone]
+    phones: dict[str, Handset]
     options: dict[str, Any]
     nj: int
 
@@ -53,7 +53,7 @@ class Request:
             raise InputError(self.corpus_dir, f"no such directory; --corpus-dir should hold {holding}")
         return self.corpus_dir.resolve()
 
-    def phones_named(self, names: Iterable[str]) -> dict[str, Phone]:
+    def phones_named(self, names: Iterable[str]) -> dict[str, Handset]:
         try:
             return {name: self.phones[name] for name in names}
         except KeyError as error:
@@ -86,7 +86,7 @@ class Corpus:
     protocol: Literal["li", "cnorm", "demo-rv1"] | None = None
     prompted: bool = False
     synthetic_speech: bool = False
-    phones: dict[str, Phone] = field(default_factory=dict)  # the simulated ones
+    phones: dict[str, Handset] = field(default_factory=dict)  # the simulated ones
     notes: list[str] = field(default_factory=list)
     lists: list[Path] = field(default_factory=list)  # the files read besides audio
     allow_training_overlap: bool = False

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tdsv.audio.telephone import Phone
+from tdsv.audio.telephone import Handset
 from tdsv.corpus.datadir import read_data_dir, read_genders
 from tdsv.corpus.rendering import render, report_bad
 from tdsv.corpus.words import through
@@ -12,7 +12,7 @@ from tdsv.errors import InputError
 from tdsv.files import write_lines
 
 
-def simulate_data_dir(in_dir: Path, out_dir: Path, name: str, phone: Phone, seed: int, nj: int) -> dict[str, str]:
+def simulate_data_dir(in_dir: Path, out_dir: Path, name: str, phone: Handset, seed: int, nj: int) -> dict[str, str]:
     """Write `out_dir` afresh, with the same ids. Returns why each utterance that was left out could not be used."""
     originals, genders = read_data_dir(in_dir), read_genders(in_dir)
     if not originals[0].source:

@@ -18,7 +18,7 @@ from tdsv.audio.espeak import speak
 from tdsv.errors import InputError, TdsvError
 
 if TYPE_CHECKING:
-    from tdsv.audio.telephone import Phone
+    from tdsv.audio.telephone import Handset
 
 
 class Source(ABC):
@@ -190,7 +190,7 @@ class Trimmed(_Processed):
 class Simulated(_Processed):
     """A source as heard through a simulated phone. `seed` picks the stretch of noise."""
 
-    phone: "Phone"
+    phone: "Handset"
     seed: str
 
     def load(self) -> np.ndarray:

@@ -4,13 +4,13 @@ import random
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from tdsv.audio.telephone import Phone
+from tdsv.audio.telephone import Handset
 from tdsv.corpus.datadir import Utterance
 from tdsv.corpus.sources import Joined, Simulated, Source
 from tdsv.errors import TdsvError
 
 Prompt = tuple[str, ...]
-LINE = Phone(carbon=0.0)  # a plain line, for training speech, which must not meet the phones of the tests
+LINE = Handset(carbon=0.0)  # a plain line, for training speech, which must not meet the phones of the tests
 
 
 @dataclass
@@ -49,13 +49,13 @@ class WordTakes:
         return [self.phrase(speaker, take, prompt, f"{name}-{n}", call) for n, prompt in enumerate(prompts, 1)]
 
 
-def through(utterance: Utterance, name: str | None, phone: Phone, seed: int = 0) -> Utterance:
+def through(utterance: Utterance, name: str | None, phone: Handset, seed: int = 0) -> Utterance:
     """`utterance` as heard through the simulated phone called `name`."""
     assert utterance.source
     return replace(utterance, source=Simulated(utterance.source, phone, f"{seed} {utterance.id}"), channel=name)
 
 
-def in_noise(phone: Phone, noises: Sequence[str], snr_db: float | None, turn: int) -> Phone:
+def in_noise(phone: Handset, noises: Sequence[str], snr_db: float | None, turn: int) -> Handset:
     """`phone` with the next of `noises` at `snr_db`; as it is if that is none."""
     noisy = {"noise": noises[turn % len(noises)], "snr_db": snr_db}
     return phone if snr_db is None else phone.model_copy(update=noisy)

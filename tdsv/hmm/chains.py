@@ -47,12 +47,12 @@ class ChainModel:
     def statistics(self, takes: Sequence[np.ndarray], variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The counts and the sums of the frames along each take's best path."""
         mixtures, (states, gaussians, size) = self.mixtures(variance), self.means.shape
-        lattice = chain_graph(states).lattice(self.stay)
+        graph = chain_graph(states).weighted_graph(self.stay)
         moments = np.zeros((states * gaussians, size + 1))
         for frames in takes:
             expanded = expand(frames)
             posteriors = mixtures.coefficients @ expanded
-            _, path = kernels.viterbi(kernels.mix(posteriors, mixtures.offsets, True), *lattice)
+            _, path = kernels.viterbi(kernels.mix(posteriors, mixtures.offsets, True), *graph)
             posteriors *= np.arange(len(posteriors))[:, None] // gaussians == path
             moments += posteriors @ expanded[: size + 1].T
         return moments[:, 0].reshape(states, gaussians), moments[:, 1:].reshape(self.means.shape)

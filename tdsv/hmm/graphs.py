@@ -15,7 +15,7 @@ _HALF = float(np.log(0.5))
 Chain = Sequence[int]  # the model states of one pronunciation, or of silence
 
 
-class Lattice(NamedTuple):
+class WeightedGraph(NamedTuple):
     """A graph with a model's transition weights. Indices past the nodes are junctions; the last is the end."""
 
     row: np.ndarray  # [nodes] which row of the emissions each node reads
@@ -42,13 +42,13 @@ class Graph:
         """The distinct states, in the order of the emissions' rows."""
         return np.flatnonzero(np.bincount(self.state))
 
-    def lattice(self, stay_probability: np.ndarray) -> Lattice:
+    def weighted_graph(self, stay_probability: np.ndarray) -> WeightedGraph:
         stay = stay_probability[self.state].astype(np.float64)
         leave = np.log1p(-stay)
         enter = np.zeros(len(stay))
         enter[1:] = np.where(self.place[1:] > 0, leave[:-1], 0)
         weight = self.arc_weight + leave[self.arcs[:, 0]]
-        return Lattice(
+        return WeightedGraph(
             self.states.searchsorted(self.state), self.source, np.log(stay), enter, self.arcs, weight, self.start
         )
 

@@ -97,7 +97,7 @@ def viterbi(
     arc_weight: np.ndarray,
     start: np.ndarray,
 ) -> tuple[float, np.ndarray]:
-    """The best path's score and its node at each frame. The arguments after `emissions` are a `Lattice`."""
+    """The best path's score and its node at each frame. The arguments after `emissions` are a `WeightedGraph`."""
     frames, nodes = emissions.shape[1], len(row)
     by_frame = np.ascontiguousarray(emissions.T)
     score = np.full(nodes + len(start), IMPOSSIBLE)

@@ -61,7 +61,7 @@ class PhoneModels:
         """Each frame's state on the best path through any string of phones, given all the states' scores."""
         speech = self.phones[1:]
         decoder = self.decoder(Grammar(speech, tuple(((phone,),) for phone in speech), loose=True))
-        return decoder.graph.state[kernels.viterbi(log_likelihoods, *decoder.lattice)[1]]
+        return decoder.graph.state[kernels.viterbi(log_likelihoods, *decoder.weighted_graph)[1]]
 
     def decoder(self, grammar: Grammar) -> "Decoder":
         return _decoder(self, grammar)
@@ -114,8 +114,8 @@ class Decoder:
     graph: Graph
 
     @cached_property
-    def lattice(self) -> tuple[np.ndarray, ...]:
-        return self.graph.lattice(self.models.stay)
+    def weighted_graph(self) -> tuple[np.ndarray, ...]:
+        return self.graph.weighted_graph(self.models.stay)
 
     @property
     def slots(self) -> np.ndarray:
@@ -137,14 +137,14 @@ class Decoder:
 
     def align(self, observations: np.ndarray) -> "Alignment":
         emissions = kernels.mix(self._scores(observations), self.gaussians[1], False)
-        score, nodes = kernels.viterbi(emissions, *self.lattice)
+        score, nodes = kernels.viterbi(emissions, *self.weighted_graph)
         _require_path(score)
         return Alignment(self, nodes)
 
     def posteriors(self, observations: np.ndarray) -> tuple[float, np.ndarray]:
         """The log-likelihood over all paths, and the posteriors [Gaussians, frames] of `gaussians`."""
         scores, offsets = self._scores(observations), self.gaussians[1]
-        total, occupancy = kernels.forward_backward(kernels.mix(scores, offsets, True), *self.lattice)
+        total, occupancy = kernels.forward_backward(kernels.mix(scores, offsets, True), *self.weighted_graph)
         _require_path(total)
         return total, scores * np.repeat(occupancy, np.diff(offsets), axis=0)
 

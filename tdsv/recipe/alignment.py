@@ -9,16 +9,16 @@ from typing import Any
 from tdsv.files import write_lines
 from tdsv.hmm.phones import Alignment
 from tdsv.methods import Arrays, Words
-from tdsv.recipe.arks import ArkProduct, joined_lines
+from tdsv.recipe.arks import ArkOutput, joined_lines
 from tdsv.recipe.experiment import ENROLL, TEST, Claimed
 from tdsv.recipe.features import Features
-from tdsv.recipe.products import Job, Product
+from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.si_training import SiTraining
-from tdsv.verifiers.segmenter import Segmenter
+from tdsv.system.segmenter import Segmenter
 
 
 @dataclass(frozen=True, eq=False)
-class Alignments(ArkProduct):
+class Alignments(ArkOutput):
     """Graph nodes by frame. A test that is decoded by force has the key UTTERANCE@WORD_WORD for each of its claims."""
 
     si_model: str
@@ -44,7 +44,7 @@ class Alignments(ArkProduct):
     def features(self) -> Features:
         return Features(self.experiment, self.training.spec.front_end, self.subset)
 
-    def needs(self) -> Sequence[Product]:
+    def needs(self) -> Sequence[Output]:
         return [self.training, self.features]
 
     def inputs(self) -> Any:

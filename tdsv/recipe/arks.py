@@ -1,4 +1,4 @@
-"""Products that are archives: arrays by key, and the reason for each key that has none."""
+"""Outputs that are archives: arrays by key, and the reason for each key that has none."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,18 +12,18 @@ from tdsv.corpus.archives import Archive, ArkWriters
 from tdsv.errors import Unscorable
 from tdsv.files import numbered_lines, write_lines
 from tdsv.methods import Arrays
-from tdsv.recipe.experiment import Experiment, Travels
+from tdsv.recipe.experiment import DropsCaches, Experiment
 from tdsv.recipe.fingerprints import loaded
-from tdsv.recipe.products import Job, Product, shards
+from tdsv.recipe.outputs import Job, Output, shards
 
 
 @dataclass(frozen=True, eq=False)
-class ExperimentProduct(Travels, Product):
+class ExperimentOutput(DropsCaches, Output):
     experiment: Experiment
 
 
 @dataclass(frozen=True, eq=False)
-class ArkProduct(ExperimentProduct):
+class ArkOutput(ExperimentOutput):
     """Writes NAME.N.ark for each job N and each NAME that `compute` gives, one NAME.scp, and `unscorable`."""
 
     main: ClassVar[str]

@@ -8,29 +8,29 @@ from typing import Any
 
 import numpy as np
 
+from tdsv.checks.phrase import PhraseCheck
 from tdsv.compensation import Take
 from tdsv.corpus.datadir import read_genders
 from tdsv.errors import TdsvError
+from tdsv.formats.container import load, save
 from tdsv.hmm.phones import Grammar
 from tdsv.methods import Method, Words
 from tdsv.recipe.alignment import Alignments
-from tdsv.recipe.arks import ExperimentProduct
+from tdsv.recipe.arks import ExperimentOutput
 from tdsv.recipe.compensation import Compensated
 from tdsv.recipe.config import SystemSpec
 from tdsv.recipe.experiment import CALIBRATION, SIMULATED, TRAIN
 from tdsv.recipe.fingerprints import file_digest, loaded
-from tdsv.recipe.products import Job, Product
+from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.simulation import origin
+from tdsv.system.held_out import folds, trial_scores
+from tdsv.system.part import Part
+from tdsv.system.system import BUNDLED_MODEL, Heard, System
 from tdsv.verifiers import Example
-from tdsv.verifiers.held_out import folds, trial_scores
-from tdsv.verifiers.part import Part
-from tdsv.verifiers.phrase_check import PhraseCheck
-from tdsv.verifiers.storage import load, save
-from tdsv.verifiers.system import BUNDLED_MODEL, Heard, System
 
 
 @dataclass(frozen=True, eq=False)
-class Backend(ExperimentProduct):
+class Backend(ExperimentOutput):
     """A system that is already trained skips stages 1 to 4, and hears each utterance from its audio."""
 
     name: str
@@ -82,7 +82,7 @@ class Backend(ExperimentProduct):
         simulated = self.spec.calibrated or any(part.simulated for part in self.spec.parts.values())
         return [TRAIN, SIMULATED] if simulated else [TRAIN]
 
-    def needs(self) -> Sequence[Product]:
+    def needs(self) -> Sequence[Output]:
         subsets = self._training_sets + [CALIBRATION] * self._calibration_set
         return [source for subset in subsets for source in self.sources(subset)]
 
@@ -186,8 +186,8 @@ class Backend(ExperimentProduct):
     def hold_out(self, fold: int) -> None:
         training = self._training()
         people = folds([u.speaker for u in self.experiment.utterances(TRAIN).values()])[fold]
-        system = self._unfitted().fit([example for example in training if example.person not in people])
-        held_out = [e for e in training if e.person in people and e.speed == 1]
+        system = self._unfitted().fit([example for example in training if example.speaker not in people])
+        held_out = [e for e in training if e.speaker in people and e.speed == 1]
         save(self.work / f"{fold}.trials", trial_scores(system, held_out, self.experiment.prompted))
 
     def fit_phrase_check(self) -> None:

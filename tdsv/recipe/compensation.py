@@ -10,21 +10,21 @@ from typing import Any
 from tdsv.compensation import Compensation, Take
 from tdsv.compensation.base import NoCompensation
 from tdsv.errors import Unscorable
-from tdsv.grouping import spread
+from tdsv.grouping import subsample
 from tdsv.methods import Arrays, Method, Words
 from tdsv.recipe.alignment import Alignments
-from tdsv.recipe.arks import ArkProduct, ExperimentProduct
+from tdsv.recipe.arks import ArkOutput, ExperimentOutput
 from tdsv.recipe.experiment import TRAIN, Claimed
 from tdsv.recipe.features import Features
 from tdsv.recipe.fingerprints import loaded
-from tdsv.recipe.products import Job, Product
-from tdsv.verifiers.segmenter import Compensator
+from tdsv.recipe.outputs import Job, Output
+from tdsv.system.segmenter import Compensator
 
 _MOST_TRAINING_UTTERANCES = 5000
 
 
 @dataclass(frozen=True, eq=False)
-class Compensated(ArkProduct):
+class Compensated(ArkOutput):
     front_end: str
     compensation: str
     alignments: Alignments
@@ -49,7 +49,7 @@ class Compensated(ArkProduct):
     def copies_nothing(self) -> bool:
         return isinstance(self.experiment.config.compensations[self.compensation], NoCompensation)
 
-    def needs(self) -> Sequence[Product]:
+    def needs(self) -> Sequence[Output]:
         return [self.fitting, self.features, self.alignments]
 
     def items(self) -> dict[str, Any]:
@@ -76,7 +76,7 @@ class Compensated(ArkProduct):
 
 
 @dataclass(frozen=True, eq=False)
-class CompensationFitting(ExperimentProduct):
+class CompensationFitting(ExperimentOutput):
     """What a compensation learns from `train`, saved with the SI model so that it can be used alone."""
 
     train: Compensated
@@ -87,7 +87,7 @@ class CompensationFitting(ExperimentProduct):
     def directory(self) -> Path:
         return self.train.directory.with_name("model")
 
-    def needs(self) -> Sequence[Product]:
+    def needs(self) -> Sequence[Output]:
         return [self.train.features, self.train.alignments]
 
     def methods(self) -> Sequence[Method]:
@@ -98,7 +98,7 @@ class CompensationFitting(ExperimentProduct):
 
     def fit(self) -> None:
         def takes() -> Iterator[Take]:
-            for claimed in spread(self.experiment.claims(TRAIN), _MOST_TRAINING_UTTERANCES):
+            for claimed in subsample(self.experiment.claims(TRAIN), _MOST_TRAINING_UTTERANCES):
                 with suppress(Unscorable):
                     yield self.train.uncompensated(*claimed)
 

@@ -16,7 +16,7 @@ from pydantic import (
     ValidationError,
 )
 
-from tdsv.audio.telephone import Phone
+from tdsv.audio.telephone import Handset
 from tdsv.compensation import Compensation
 from tdsv.errors import TdsvError
 from tdsv.features import FrontEnd
@@ -24,8 +24,8 @@ from tdsv.hmm.training import Schedule
 from tdsv.methods import Method, load_plugins
 from tdsv.recipe.home import recipe_home
 from tdsv.recipe.yaml_files import Layers, merged
+from tdsv.scoring.normalisation import Norm
 from tdsv.verifiers import Verifier
-from tdsv.verifiers.normalisation import Norm
 
 SUFFIXES = {"-adapt": "adapt", "-calibrated": "calibrated", "-loose": "loose"}
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w+-]*$")]  # names become directories
@@ -101,7 +101,7 @@ class Config(_Section):
     systems: dict[Name, SystemSpec]
     default_systems: list[str]
     training: Training
-    phones: dict[str, Phone]
+    phones: dict[str, Handset]
     corpora: dict[str, dict[str, Any]] = {}
     slurm: Slurm
 

@@ -10,16 +10,16 @@ import numpy as np
 from tdsv.corpus.datadir import read_model2utt
 from tdsv.errors import Unscorable
 from tdsv.methods import Arrays
-from tdsv.recipe.arks import ArkProduct
+from tdsv.recipe.arks import ArkOutput
 from tdsv.recipe.backend import Backend
 from tdsv.recipe.experiment import ENROLL
 from tdsv.recipe.fingerprints import file_digest
-from tdsv.recipe.products import Product
-from tdsv.verifiers.system import Voiceprint
+from tdsv.recipe.outputs import Output
+from tdsv.system.system import Voiceprint
 
 
 @dataclass(frozen=True, eq=False)
-class Enrolment(ArkProduct):
+class Enrolment(ArkOutput):
     """A voiceprint's bytes are stored as if they were a vector. It is made from those takes that are usable."""
 
     backend: Backend
@@ -36,7 +36,7 @@ class Enrolment(ArkProduct):
     def _listing(self) -> Path:
         return self.experiment.set_directory(ENROLL) / "model2utt"
 
-    def needs(self) -> Sequence[Product]:
+    def needs(self) -> Sequence[Output]:
         return [self.backend, *self.backend.sources(ENROLL)]
 
     def inputs(self) -> Any:

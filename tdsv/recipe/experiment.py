@@ -19,7 +19,7 @@ TRAIN, SIMULATED, CALIBRATION, ENROLL, TEST = "train", "train-simulated", "calib
 Claimed = tuple[str, Words]  # an utterance, and the words that it is claimed to hold
 
 
-class Travels:
+class DropsCaches:
     """Goes to workers without its private caches, which each process fills for itself."""
 
     def __getstate__(self) -> dict[str, Any]:
@@ -27,7 +27,7 @@ class Travels:
 
 
 @dataclass(frozen=True, eq=False)
-class Experiment(Travels):
+class Experiment(DropsCaches):
     config: Config
     data: Path
     directory: Path

@@ -14,15 +14,15 @@ from tdsv.errors import InputError, TdsvError, Unscorable
 from tdsv.features import FrontEnd, KaldiFeatures
 from tdsv.files import numbered_lines
 from tdsv.methods import Arrays, Method
-from tdsv.recipe.arks import ArkProduct
+from tdsv.recipe.arks import ArkOutput
 from tdsv.recipe.experiment import SIMULATED
 from tdsv.recipe.fingerprints import file_digest, loaded, stamp
-from tdsv.recipe.products import Product
+from tdsv.recipe.outputs import Output
 from tdsv.recipe.simulation import SimulatedCopies
 
 
 @dataclass(frozen=True, eq=False)
-class Features(ArkProduct):
+class Features(ArkOutput):
     name: str
     subset: str
 
@@ -47,7 +47,7 @@ class Features(ArkProduct):
             )
         return Path(self.front_end.scp.replace("{set}", self.subset))
 
-    def needs(self) -> Sequence[Product]:
+    def needs(self) -> Sequence[Output]:
         return [SimulatedCopies(self.experiment)] if self.subset == SIMULATED else []
 
     def methods(self) -> Sequence[Method]:

@@ -12,13 +12,13 @@ from tdsv.files import write_lines
 from tdsv.recipe.config import Config
 from tdsv.recipe.fingerprints import stamp
 from tdsv.recipe.home import recipe_home
-from tdsv.recipe.products import DONE, STARTED, Job, Product, read_marker
+from tdsv.recipe.outputs import DONE, STARTED, Job, Output, read_marker
 
 _SOURCES = ".sources"
 
 
 @dataclass(frozen=True, eq=False)
-class Preparation(Product):
+class Preparation(Output):
     config: Config
     corpus: str
     corpus_dir: Path | None

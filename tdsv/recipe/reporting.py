@@ -10,27 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from tdsv.audio.telephone import Phone
+from tdsv.audio.telephone import Handset
 from tdsv.corpus.archives import Archive
 from tdsv.errors import Unscorable
 from tdsv.evaluation.inputs import ChannelEstimates, CorpusInfo, SystemScores
 from tdsv.evaluation.key import read_key
 from tdsv.features import FilterPowers
 from tdsv.files import read_text, write_lines
-from tdsv.grouping import grouped, spread
+from tdsv.grouping import grouped, subsample
 from tdsv.methods import Words
-from tdsv.recipe.arks import ExperimentProduct
+from tdsv.recipe.arks import ExperimentOutput
 from tdsv.recipe.compensation import Compensated
 from tdsv.recipe.experiment import TEST
 from tdsv.recipe.fingerprints import file_digest
-from tdsv.recipe.products import Job, Product
+from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.scoring import Scores
 
 _MOST_ESTIMATES = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Report(ExperimentProduct):
+class Report(ExperimentOutput):
     systems: Sequence[str]
     nj: int = 1
 
@@ -44,7 +44,7 @@ class Report(ExperimentProduct):
     def scores(self) -> list[Scores]:
         return [Scores(self.experiment, name) for name in self.systems]
 
-    def needs(self) -> Sequence[Product]:
+    def needs(self) -> Sequence[Output]:
         return self.scores
 
     def inputs(self) -> Any:
@@ -100,7 +100,7 @@ class Report(ExperimentProduct):
             return None
         phones = json.loads(read_text(facts))["phones"]
         true_db = {
-            name: front_end.gain_db(Phone(**phone).gain_db) - front_end.gain_db(Phone().gain_db)
+            name: front_end.gain_db(Handset(**phone).gain_db) - front_end.gain_db(Handset().gain_db)
             for name, phone in phones.items()
         }
         utterances, corrections = self.experiment.utterances(TEST), Archive(source.directory / "channel.scp")
@@ -109,7 +109,9 @@ class Report(ExperimentProduct):
             for u, words in self.experiment.claims(TEST)
             if u in utterances
         }
-        known = spread([key for key, phone in keys.items() if phone in true_db and key in corrections], _MOST_ESTIMATES)
+        known = subsample(
+            [key for key, phone in keys.items() if phone in true_db and key in corrections], _MOST_ESTIMATES
+        )
         if not known:
             return None
         by_phone = grouped(known, lambda key: str(keys[key]))

@@ -13,15 +13,15 @@ from tdsv.corpus.protocol import Trial, read_protocol
 from tdsv.errors import InputError, Unscorable
 from tdsv.evaluation.key import read_key
 from tdsv.evaluation.score_output import write_scores
+from tdsv.formats.container import load, save
 from tdsv.recipe import adaptation
-from tdsv.recipe.arks import ExperimentProduct
+from tdsv.recipe.arks import ExperimentOutput
 from tdsv.recipe.backend import Backend
 from tdsv.recipe.enrolment import Enrolment
 from tdsv.recipe.experiment import TEST, Claimed
 from tdsv.recipe.fingerprints import file_digest, loaded
-from tdsv.recipe.products import Job, Product, shards
-from tdsv.verifiers.storage import load, save
-from tdsv.verifiers.system import Voiceprint
+from tdsv.recipe.outputs import Job, Output, shards
+from tdsv.system.system import Voiceprint
 
 _PHRASES_A_JOB = 1000
 _TRIALS_A_JOB = 250_000
@@ -54,7 +54,7 @@ def _layout(protocol: Path) -> _Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class Scores(ExperimentProduct):
+class Scores(ExperimentOutput):
     """The phrases of one call make one decision by the mean of their scores; one that is unscorable makes it so."""
 
     name: str
@@ -85,7 +85,7 @@ class Scores(ExperimentProduct):
     def enrolment(self) -> Enrolment:
         return Enrolment(self.experiment, self.backend)
 
-    def needs(self) -> Sequence[Product]:
+    def needs(self) -> Sequence[Output]:
         return [self.enrolment, *self.backend.sources(TEST)]
 
     def inputs(self) -> Any:

@@ -12,21 +12,21 @@ import numpy as np
 
 from tdsv.errors import TdsvError, Unscorable
 from tdsv.files import write_lines
+from tdsv.formats.container import load, save
 from tdsv.hmm.phones import Grammar, PhoneModels
 from tdsv.hmm.training import Labelled, Statistics, accumulate, mean_log_likelihood, next_models
-from tdsv.recipe.arks import ExperimentProduct
+from tdsv.recipe.arks import ExperimentOutput
 from tdsv.recipe.config import SiModel
 from tdsv.recipe.experiment import SIMULATED, TRAIN, Claimed
 from tdsv.recipe.features import Features
 from tdsv.recipe.fingerprints import file_digest, loaded
-from tdsv.recipe.products import Job, Product, shards
+from tdsv.recipe.outputs import Job, Output, shards
 from tdsv.recipe.simulation import origin
-from tdsv.verifiers.segmenter import Segmenter
-from tdsv.verifiers.storage import load, save
+from tdsv.system.segmenter import Segmenter
 
 
 @dataclass(frozen=True, eq=False)
-class SiTraining(ExperimentProduct):
+class SiTraining(ExperimentOutput):
     name: str
 
     stage = 2
@@ -44,7 +44,7 @@ class SiTraining(ExperimentProduct):
         subsets = [] if self.spec.model else [TRAIN, SIMULATED] if self.spec.simulated_copies else [TRAIN]
         return {subset: Features(self.experiment, self.spec.front_end, subset) for subset in subsets}
 
-    def needs(self) -> Sequence[Product]:
+    def needs(self) -> Sequence[Output]:
         return list(self.features.values())
 
     def inputs(self) -> Any:

@@ -12,20 +12,20 @@ import soundfile
 import soxr
 
 from tdsv.audio import RATE
-from tdsv.audio.telephone import random_phone, transmit
+from tdsv.audio.telephone import random_handset, transmit
 from tdsv.corpus.datadir import Utterance
 from tdsv.files import atomic, write_lines
-from tdsv.grouping import grouped, spread
-from tdsv.recipe.arks import ExperimentProduct
+from tdsv.grouping import grouped, subsample
+from tdsv.recipe.arks import ExperimentOutput
 from tdsv.recipe.experiment import SIMULATED, TRAIN, Experiment
 from tdsv.recipe.fingerprints import digest
-from tdsv.recipe.products import Job, shards
+from tdsv.recipe.outputs import Job, shards
 
 _SEPARATOR = "-sim"
 
 
 @dataclass(frozen=True, eq=False)
-class SimulatedCopies(ExperimentProduct):
+class SimulatedCopies(ExperimentOutput):
     """A Kaldi data directory. Copy k of a speaker's takes of one text is one simulated call, on one phone."""
 
     stage = 1
@@ -59,7 +59,7 @@ class SimulatedCopies(ExperimentProduct):
         usable = [utterances[name] for name, _ in self.experiment.claims(TRAIN)]
         most = self.experiment.config.training.recordings
         turns = []
-        for own in spread(list(grouped(usable, lambda u: u.speaker).values()), max(most // 6, 1)):
+        for own in subsample(list(grouped(usable, lambda u: u.speaker).values()), max(most // 6, 1)):
             texts = grouped(own, lambda u: u.text).values()
             pairs = [
                 (len(takes[i : i + 2]) < 2, i, takes[i : i + 2]) for takes in texts for i in range(0, len(takes), 2)
@@ -73,7 +73,7 @@ class SimulatedCopies(ExperimentProduct):
             samples = utterance.load()
             played = {speed: soxr.resample(samples, RATE * speed, RATE) for speed in set(training.speeds)}
             for copy in range(training.copies):
-                phone = random_phone(
+                phone = random_handset(
                     np.random.default_rng([zlib.crc32(f"{utterance.speaker} {utterance.text}".encode()), copy])
                 )
                 rng = np.random.default_rng([zlib.crc32(utterance.id.encode()), copy])

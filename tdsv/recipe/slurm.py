@@ -14,7 +14,7 @@ from submitit.core.utils import FailedJobError
 from tdsv.errors import TdsvError
 from tdsv.methods import load_plugins
 from tdsv.recipe.config import Slurm
-from tdsv.recipe.products import Job
+from tdsv.recipe.outputs import Job
 from tdsv.recipe.workers import Workers
 
 

@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from tqdm import tqdm
 
 from tdsv.errors import TdsvError
-from tdsv.recipe.products import Job
+from tdsv.recipe.outputs import Job
 
 
 class Workers:

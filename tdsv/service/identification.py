@@ -11,7 +11,7 @@ from tdsv.grouping import grouped
 from tdsv.service.judging import Attempt
 from tdsv.service.recordings import Recording
 from tdsv.service.store import Enrolled, Speaker, transaction
-from tdsv.verifiers.system import System, Voiceprint
+from tdsv.system.system import System, Voiceprint
 
 _VOICEPRINTS_AT_ONCE = 100
 

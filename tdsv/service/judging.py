@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from tdsv.checks import replay
 from tdsv.errors import Unscorable
 from tdsv.hmm.phones import Grammar
-from tdsv.service import replay
 from tdsv.service.decisions import Decision
 from tdsv.service.recordings import Recording
-from tdsv.verifiers.system import Probe, System, Voiceprint, both
+from tdsv.system.system import Probe, System, Voiceprint, both
 
 _LEAST_SNR_DB = 8.0
 _PLAINLY_WRONG = -3.0  # log odds for the words; in wrong words the voice cannot be judged

@@ -9,9 +9,9 @@ from tdsv.errors import InputError
 from tdsv.hmm.phones import Grammar
 from tdsv.lexicon import complete, normalise
 from tdsv.service.recordings import Recording
+from tdsv.system.held_out import trial_scores
+from tdsv.system.system import Heard, System
 from tdsv.verifiers import Example
-from tdsv.verifiers.held_out import trial_scores
-from tdsv.verifiers.system import Heard, System
 
 
 def recalibrated(system: System, calls: Path) -> System:

@@ -7,13 +7,13 @@ from itertools import combinations
 import numpy as np
 
 from tdsv.audio import RATE
+from tdsv.checks import replay
 from tdsv.errors import TdsvError, Unscorable
 from tdsv.hmm.phones import Grammar
 from tdsv.lexicon import complete
 from tdsv.methods import Words
-from tdsv.service import replay
 from tdsv.service.recordings import Audio, Recording
-from tdsv.verifiers.system import Probe, System
+from tdsv.system.system import Probe, System
 
 _LEAST_SPEECH_SECONDS = 0.5
 _MOST_CLIPPED = 0.02

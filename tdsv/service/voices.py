@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from tdsv.audio import RATE
+from tdsv.checks import replay
 from tdsv.errors import InputError, TdsvError, Unscorable
 from tdsv.hmm.phones import Grammar
 from tdsv.lexicon import normalise
-from tdsv.service import replay
 from tdsv.service.decisions import Decision, Policy
 from tdsv.service.identification import best_match
 from tdsv.service.judging import Attempt
@@ -26,7 +26,7 @@ from tdsv.service.recordings import Audio, Recording
 from tdsv.service.store import Enrolled, Speaker, Transaction, transaction
 from tdsv.service.stream import Encoding, Stream
 from tdsv.service.takes import checked_takes, claim_for
-from tdsv.verifiers.system import BUNDLED_MODEL, System, Voiceprint
+from tdsv.system.system import BUNDLED_MODEL, System, Voiceprint
 
 _DIGITS = "0123456789"
 _MOST_TAKES, _MOST_WORDS, _LONGEST_NAME = 50, 40, 200

@@ -1,4 +1,4 @@
-"""Verifiers, score normalisation, calibration, and the `System` that joins them."""
+"""Verifiers: they judge who spoke."""
 
 from tdsv.verifiers import gmm_ubm, nearest, phrase_hmm, supervector
 from tdsv.verifiers.base import Example, Verifier

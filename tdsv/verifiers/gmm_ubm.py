@@ -8,7 +8,7 @@ from numba import njit
 
 from tdsv.compensation import Take
 from tdsv.features.frames import with_deltas
-from tdsv.grouping import spread
+from tdsv.grouping import subsample
 from tdsv.hmm.mixtures import Mixtures, expand
 from tdsv.hmm.training import Schedule, train_mixtures
 from tdsv.methods import Arrays, vars_of
@@ -25,7 +25,7 @@ class GmmUbm(Verifier, name="gmm-ubm"):
     positive = ("gaussians", "relevance", "top")
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
-        chosen = spread(training, 5000)
+        chosen = subsample(training, 5000)
         share = _MOST_TRAINING_FRAMES // len(chosen)
         rng = np.random.default_rng(0)
         frames = np.concatenate([rng.permutation(_frames(example.load()))[:share] for example in chosen])

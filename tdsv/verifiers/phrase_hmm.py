@@ -9,7 +9,7 @@ import numpy as np
 
 from tdsv.compensation import Take, rst
 from tdsv.errors import Unscorable
-from tdsv.grouping import grouped, spread
+from tdsv.grouping import grouped, subsample
 from tdsv.hmm import kernels
 from tdsv.hmm.chains import ChainModel, train_chain
 from tdsv.hmm.mixtures import expand
@@ -46,7 +46,7 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
     positive = ("states_per_phone", "gaussians", "variance_scale", "background_gaussians", "frames_per_gaussian")
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
-        chosen = spread(training, _MOST_TRAINING_UTTERANCES)
+        chosen = subsample(training, _MOST_TRAINING_UTTERANCES)
         labelled = [(take.speech, take.alignment.speech_only().states) for take in (e.load() for e in chosen)]
         segmenter = chosen[0].load().alignment.decoder.models
         flat = PhoneModels.flat(segmenter.phones[1:], segmenter.states_per_phone, labelled[0][0].shape[1])

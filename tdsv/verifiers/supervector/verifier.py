@@ -7,13 +7,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from tdsv.compensation import Take
-from tdsv.grouping import grouped, spread
+from tdsv.grouping import grouped, subsample
 from tdsv.methods import Arrays, from_strings, to_strings
+from tdsv.scoring.cohort import cohort_voices
+from tdsv.scoring.normalisation import cohort_moments, normalise
 from tdsv.verifiers.base import Example, PerClaim
-from tdsv.verifiers.cohort import cohort_voices
-from tdsv.verifiers.normalisation import cohort_moments, normalise
-from tdsv.verifiers.sounds import SoundStatistics, among, pooled
-from tdsv.verifiers.variability import Repeatability, Sparse, principal_directions, shared
+from tdsv.verifiers.supervector.sounds import SoundStatistics, among, pooled
+from tdsv.verifiers.supervector.variability import Repeatability, Sparse, principal_directions, shared
 
 _MOST_PAIRS = 2500
 
@@ -100,7 +100,7 @@ class Supervector(SoundStatistics, name="supervector"):
         """Each member is all of one voice's takes, weighing as two takes of any phrase would."""
         members, everything = [], np.arange(len(self.state["constants"]))
         for voice in cohort_voices(training, max(self.cohort, 1)):
-            takes = [self.statistics(example.load(), phones_too=True) for example in spread(voice, 60)]
+            takes = [self.statistics(example.load(), phones_too=True) for example in subsample(voice, 60)]
             total = pooled(takes)
             weight = np.minimum(2 / np.bincount(np.concatenate([take["sounds"] for take in takes]))[total["sounds"]], 1)
             scaled = self._scaled(
@@ -184,7 +184,7 @@ class Supervector(SoundStatistics, name="supervector"):
 
 def _voices(training: Sequence[Example[Take]], most: int) -> list[list[Example[Take]]]:
     """About `most` examples, by voice. Each gives whole texts, those with repeats first, so that pairs survive."""
-    voices = spread(list(grouped(training, lambda example: example.voice).values()), most // 6)
+    voices = subsample(list(grouped(training, lambda example: example.voice).values()), most // 6)
     chosen = []
     for turn, voice in enumerate(voices):
         texts = list(grouped(voice, lambda example: example.words).values())

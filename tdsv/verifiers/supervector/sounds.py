@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from tdsv.compensation import Take
-from tdsv.grouping import spread
+from tdsv.grouping import subsample
 from tdsv.hmm import kernels
 from tdsv.hmm.mixtures import Mixtures
 from tdsv.hmm.training import Schedule, train_mixtures
 from tdsv.methods import Arrays
 from tdsv.verifiers.base import Example, Verifier
-from tdsv.verifiers.inventory import Inventory
+from tdsv.verifiers.supervector.inventory import Inventory
 
 _MIXTURE_UTTERANCES, _MIXTURE_FRAMES = 2500, 300_000
 
@@ -43,7 +43,7 @@ class SoundStatistics(Verifier):
         return Inventory(self.state)
 
     def fit_sounds(self, training: Sequence[Example[Take]]) -> None:
-        takes = [(example.person, example.load()) for example in spread(training, _MIXTURE_UTTERANCES)]
+        takes = [(example.speaker, example.load()) for example in subsample(training, _MIXTURE_UTTERANCES)]
         self.state = Inventory.choose(takes, self.word_sounds)
         count = self._inventory.size
         share, rng = _MIXTURE_FRAMES // len(takes), np.random.default_rng(0)

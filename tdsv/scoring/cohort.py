@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from tdsv.compensation import Take
 from tdsv.errors import Unscorable
-from tdsv.grouping import grouped, spread
+from tdsv.examples import Example
+from tdsv.grouping import grouped, subsample
 from tdsv.methods import Arrays, Words, from_strings, nest_list, to_strings, unnest_list
-from tdsv.verifiers.base import Example, Verifier
-from tdsv.verifiers.normalisation import cohort_moments
+from tdsv.scoring.normalisation import cohort_moments
 
 _MOST_SPEAKERS = 100
 _USEFUL_VOICES = 48
@@ -20,11 +20,20 @@ _MOST_PROBES = 1500
 _MOST_PROBES_A_MODEL_MEETS = 200
 
 
+class Verifier(Protocol):
+    """What a cohort needs of the verifier whose scores it normalises."""
+
+    def prepare(self, take: Take) -> Arrays: ...
+    def enrol(self, probes: Sequence[Arrays]) -> Arrays: ...
+    def panel(self, models: Sequence[Arrays]) -> Any: ...
+    def score(self, panel: Any, rows: np.ndarray, probe: Arrays) -> np.ndarray: ...
+
+
 def cohort_voices(training: Sequence[Example[Take]], most: int) -> list[list[Example[Take]]]:
     """The examples of real voices, made up to a useful number with any voices at other speeds."""
     real = list(grouped((e for e in training if not e.simulated), lambda e: e.voice).values())
     changed = list(grouped((e for e in training if e.speed != 1), lambda e: e.voice).values())
-    return spread(real, most) + spread(changed, max(_USEFUL_VOICES - len(real), 0))
+    return subsample(real, most) + subsample(changed, max(_USEFUL_VOICES - len(real), 0))
 
 
 class Cohort:
@@ -57,7 +66,7 @@ class Cohort:
             members = [member for member in self._members if phrase in (None, member[1])]
             by_speaker = grouped(members, lambda member: member[0]).values()
             models = [self._verifier.enrol([probe for *_, probe in own]) for own in by_speaker]
-            probes = spread([probe for *_, probe in members], _MOST_PROBES_A_MODEL_MEETS)
+            probes = subsample([probe for *_, probe in members], _MOST_PROBES_A_MODEL_MEETS)
             self._groups[phrase] = self._verifier.panel(models), np.arange(len(models)), probes
         return self._groups[phrase]
 

@@ -1,4 +1,4 @@
-"""The stage runner. A product is a directory that knows what it was made from, and is either whole or not done."""
+"""The stage runner. An output is a directory that knows what it was made from, and is either whole or not done."""
 
 import fcntl
 import json
@@ -20,7 +20,7 @@ T = TypeVar("T")
 STARTED, DONE = ".started", ".done"
 
 
-class Product:
+class Output:
     """`make` yields rounds of jobs; each round has finished when it goes on. It must plan the same jobs every time."""
 
     stage: ClassVar[int]
@@ -29,7 +29,7 @@ class Product:
     def directory(self) -> Path:
         raise NotImplementedError
 
-    def needs(self) -> Sequence["Product"]:
+    def needs(self) -> Sequence["Output"]:
         return ()
 
     def inputs(self) -> Any:
@@ -47,7 +47,7 @@ class Product:
 
     @property
     def work(self) -> Path:
-        """For what only matters until the product is done."""
+        """For what only matters until the output is done."""
         return self.directory / ".work"
 
     @cached_property
@@ -177,40 +177,40 @@ def locked(directory: Path, shared: bool = False, name: str = ".lock") -> Iterat
         yield
 
 
-def with_needs(products: Iterable[Product]) -> list[Product]:
-    """The products and all that they rest on, each once and after what it needs."""
-    found: dict[Path, Product] = {}
+def with_needs(outputs: Iterable[Output]) -> list[Output]:
+    """The outputs and all that they rest on, each once and after what it needs."""
+    found: dict[Path, Output] = {}
 
-    def visit(product: Product) -> None:
-        if product.directory not in found:
-            for need in product.needs():
+    def visit(output: Output) -> None:
+        if output.directory not in found:
+            for need in output.needs():
                 visit(need)
-            found[product.directory] = product
+            found[output.directory] = output
 
-    for product in products:
-        visit(product)
+    for output in outputs:
+        visit(output)
     return list(found.values())
 
 
-def build(stage: int, goals: Iterable[Product], run: Callable[[Sequence[Job]], None]) -> int:
-    """Make whatever `goals` lack of this stage, side by side where they can be; return how many products that was."""
-    waiting = [product for product in with_needs(goals) if product.stage <= stage and not product.is_done()]
-    if waiting and (first := min(waiting, key=lambda product: product.stage)).stage < stage:
+def build(stage: int, goals: Iterable[Output], run: Callable[[Sequence[Job]], None]) -> int:
+    """Make whatever `goals` lack of this stage, side by side where they can be; return how many outputs that was."""
+    waiting = [output for output in with_needs(goals) if output.stage <= stage and not output.is_done()]
+    if waiting and (first := min(waiting, key=lambda output: output.stage)).stage < stage:
         state = "is out of date" if (first.directory / DONE).exists() else "has not been made"
         raise TdsvError(f"{first.directory} {state}; run stage {first.stage} first (./run.sh --stage {first.stage})")
     count = len(waiting)
-    making: dict[Product, Iterator[Sequence[Job]]] = {}
+    making: dict[Output, Iterator[Sequence[Job]]] = {}
     while waiting or making:
-        unfinished = {product.directory for product in (*waiting, *making)}
-        for product in [p for p in waiting if not any(need.directory in unfinished for need in p.needs())]:
-            waiting.remove(product)
-            product.start()
-            making[product] = product.make()
+        unfinished = {output.directory for output in (*waiting, *making)}
+        for output in [p for p in waiting if not any(need.directory in unfinished for need in p.needs())]:
+            waiting.remove(output)
+            output.start()
+            making[output] = output.make()
         jobs: list[Job] = []
-        for product, rounds in list(making.items()):
+        for output, rounds in list(making.items()):
             if (more := next(rounds, None)) is None:
-                product.finish()
-                del making[product]
+                output.finish()
+                del making[output]
             else:
                 jobs += [job for job in more if not job.is_done()]
         if jobs:

@@ -7,10 +7,10 @@ import numpy as np
 
 from tdsv.compensation import Compensation, Take
 from tdsv.features import FrontEnd
+from tdsv.formats.container import Stored
 from tdsv.hmm.phones import Alignment, Decoder, Grammar, PhoneModels
 from tdsv.lexicon import Lexicon
 from tdsv.methods import Arrays, Words, nest, unnest
-from tdsv.verifiers.storage import Stored
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ import numpy as np
 from tdsv.compensation import Compensation, Take
 from tdsv.features import FrontEnd
 from tdsv.methods import Arrays, Words, nest, unnest
+from tdsv.scoring.cohort import Cohort
+from tdsv.scoring.normalisation import Norm, normalise
 from tdsv.verifiers.base import Example, Verifier
-from tdsv.verifiers.cohort import Cohort
-from tdsv.verifiers.normalisation import Norm, normalise
 
 _MODEL_SIDE = "cohort_moments"
 

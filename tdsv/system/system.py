@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from tdsv.checks.phrase import PhraseCheck
 from tdsv.compensation import Take
 from tdsv.errors import TdsvError
 from tdsv.features import Cepstra
-from tdsv.grouping import spread
+from tdsv.formats import container
+from tdsv.grouping import subsample
 from tdsv.hmm.phones import Grammar
 from tdsv.methods import Arrays, nest, nest_list, unnest, unnest_list
-from tdsv.verifiers import storage
+from tdsv.scoring.calibration import Calibration, conditions, usual_spectrum
+from tdsv.system.part import Part
+from tdsv.system.segmenter import Segmenter
 from tdsv.verifiers.base import Example
-from tdsv.verifiers.conditions import Calibration, conditions, usual_spectrum
-from tdsv.verifiers.part import Part
-from tdsv.verifiers.phrase_check import PhraseCheck
-from tdsv.verifiers.segmenter import Segmenter
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "models" / "english.tdsv"
 
@@ -57,11 +57,11 @@ class Voiceprint:
 
     def to_bytes(self) -> bytes:
         arrays = {**nest_list(self.parts), "conditions": self.conditions}
-        return storage.pack(arrays, words=self.claim.words, pronunciations=self.claim.pronunciations)
+        return container.pack(arrays, words=self.claim.words, pronunciations=self.claim.pronunciations)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Voiceprint":
-        arrays, description = storage.unpack(data)
+        arrays, description = container.unpack(data)
         pronunciations = tuple(tuple(map(tuple, ways)) for ways in description["pronunciations"])
         return cls(Grammar(tuple(description["words"]), pronunciations), unnest_list(arrays), arrays["conditions"])
 
@@ -75,7 +75,7 @@ class Panel:
 
 
 @dataclass(frozen=True, eq=False)
-class System(storage.Stored):
+class System(container.Stored):
     name: str
     segmenter: Segmenter
     parts: Sequence[Part]
@@ -100,7 +100,7 @@ class System(storage.Stored):
         system = replace(self, parts=[part.fitted(view(index)) for index, part in enumerate(self.parts)])
         if not isinstance(self.segmenter.front_end, Cepstra):
             return system
-        real = spread([example for example in training if not example.simulated], 500)
+        real = subsample([example for example in training if not example.simulated], 500)
         return replace(system, usual=usual_spectrum(example.load().plain for example in real))
 
     def calibrate(self, trials: Arrays) -> "System":

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tdsv.checks.phrase_edits import edits
 from tdsv.compensation import Take
 from tdsv.errors import Unscorable
-from tdsv.grouping import grouped, spread
+from tdsv.grouping import grouped, subsample
 from tdsv.hmm.graphs import SILENCE_WORD
 from tdsv.methods import Arrays, Words, from_strings, to_strings
+from tdsv.scoring.logistic import fit_logistic, log_likelihood_ratio
 from tdsv.verifiers.base import Example, PerClaim, Verifier
-from tdsv.verifiers.calibration import fit_logistic, log_likelihood_ratio
-from tdsv.verifiers.phrase_edits import edits
 
 _WORST_FRAME = 12.0  # so that a click or a breath cannot condemn a word
 _MOST_UTTERANCES = 600
@@ -50,7 +50,7 @@ class PhraseCheck(Verifier, name="phrase-check"):
         state_means = np.add.reduceat(mixtures.weights[:, None] * mixtures.means, mixtures.offsets[:-1]) * scales
         self.state = {"scales": scales.astype(np.float32), "state_means": state_means.astype(np.float32)}
         # Phone models from a few speakers fit a stranger far worse than they fit the speakers in these trials.
-        people = len({example.person for example in training})
+        people = len({example.speaker for example in training})
         self.state["trust"] = np.array([0.55 * people / (people + 7)])
         trials = list(self._edited_trials(training))
         self._fit_judge("alone", trials, [trial.probe["cues"] for trial in trials])
@@ -73,11 +73,11 @@ class PhraseCheck(Verifier, name="phrase-check"):
         rng, voices = np.random.default_rng(0), grouped(training, lambda example: example.voice)
         # The phone models have heard the originals, and would fit them too well.
         unheard = [example for example in training if example.speed != 1] or training
-        for example in spread([e for e in unheard if len(e.words) <= _PHRASE_WORDS] or unheard, _MOST_UTTERANCES):
+        for example in subsample([e for e in unheard if len(e.words) <= _PHRASE_WORDS] or unheard, _MOST_UTTERANCES):
             take, own = example.load(), voices[example.voice]
             others = [e for e in own if e.recording != example.recording and e.call != example.call]
             same = [e for e in others if e.words == example.words]
-            sources = spread(same, 2) or spread([e for e in others if set(e.words) & set(example.words)], 8)
+            sources = subsample(same, 2) or subsample([e for e in others if set(e.words) & set(example.words)], 8)
             model = self.enrol([self.prepare(source.load()) for source in sources]) if sources else None
             donors = [e for e in own if e.call == example.call and e.words != example.words] or own
             wrong = edits(take, donors[rng.integers(len(donors))].load(), rng)

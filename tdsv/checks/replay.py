@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tdsv.features import Cepstra
+from tdsv.formats.container import pack, unpack
 from tdsv.methods import nest_list, unnest_list
-from tdsv.verifiers.storage import pack, unpack
 
 # Stored marks depend on these settings, so none is left to a default.
 _FRONT_END = Cepstra(

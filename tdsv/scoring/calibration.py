@@ -7,7 +7,7 @@ import numpy as np
 
 from tdsv.compensation import Take
 from tdsv.errors import TdsvError
-from tdsv.verifiers.calibration import fit_logistic, log_likelihood_ratio
+from tdsv.scoring.logistic import fit_logistic, log_likelihood_ratio
 
 _LOUD_FRAMES = 30
 _FEWEST_ERRORS = 5  # a false-accept rate expected fewer times than this in calibration is a guess

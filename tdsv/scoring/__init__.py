@@ -1,0 +1,1 @@
+"""From raw scores to log-likelihood ratios: normalisation, cohorts, calibration and fusion."""

@@ -1,0 +1,1 @@
+"""The one pipeline from samples to evidence, and its training."""

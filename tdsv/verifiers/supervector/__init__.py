@@ -1,0 +1,5 @@
+"""The verifier of `default`."""
+
+from tdsv.verifiers.supervector.verifier import Supervector
+
+__all__ = ["Supervector"]
