@@ -6,14 +6,24 @@ FLOOR_SCORE = -1_000_000.0  # the score of a trial that cannot be judged: below 
 
 
 class TdsvError(Exception):
-    """Something that the user can put right; the message says what and how."""
+    """Something that the user can put right. The message says what and how; `code` names the kind, for programs."""
+
+    code = "bad_argument"
+
+    def __init__(self, *message: object, code: str | None = None) -> None:
+        super().__init__(*message)
+        self.code = code or self.code
 
 
 class InputError(TdsvError):
     """A fault in one of the user's files."""
 
-    def __init__(self, path: str | PathLike[str], cause: str, line: int | None = None) -> None:
-        super().__init__(path, cause, line)
+    code = "bad_file"
+
+    def __init__(
+        self, path: str | PathLike[str], cause: str, line: int | None = None, *, code: str | None = None
+    ) -> None:
+        super().__init__(path, cause, line, code=code)
         self.path, self.cause, self.line = path, cause, line
 
     def __str__(self) -> str:
@@ -22,3 +32,5 @@ class InputError(TdsvError):
 
 class Unscorable(TdsvError):
     """This utterance cannot be judged; the message is the reason. Others may still be."""
+
+    code = "unusable_audio"

@@ -1,10 +1,10 @@
 """Huang and Rao's adaptive channel estimate (Eq. 9 and 10): causal, one frame at a time."""
 
 import numpy as np
-from numba import njit
 
 from tdsv.compensation.base import Compensation, Take
 from tdsv.hmm.phones import Decoder
+from tdsv.kernel import kernel
 
 
 class Bussgang(Compensation, name="bussgang"):
@@ -53,7 +53,7 @@ class BussgangStream:
         return _adapt(powers, self.channel, self._forward, self._evidence, self._settings, *self._model)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel
 def _adapt(
     powers: np.ndarray,
     channel: np.ndarray,

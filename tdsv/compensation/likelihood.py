@@ -6,12 +6,12 @@ The unknowns are the correction: row 0 holds log c and row 1 holds n, in units o
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
 from tdsv.compensation.base import Take
 from tdsv.compensation.spectral import BlindDeconvolution
 from tdsv.features.filterbank import olano
 from tdsv.hmm.phones import Decoder
+from tdsv.kernel import inlined, kernel
 
 _EXACT = 0.8  # the share of a frame's power up to which noise is subtracted exactly
 _QUIET = 0.1  # the quantile of a filter's powers that is its quiet level
@@ -58,18 +58,18 @@ class MaximumLikelihood(BlindDeconvolution, name="ml"):
             yield log_likelihood, correction
 
 
-@njit(inline="always", fastmath=True, error_model="numpy")
+@inlined
 def _with_noise(power: float, noise: float) -> float:
     """power + noise, bending away from zero where most of the power would be subtracted: that is the floor."""
     return power + noise if noise >= -_EXACT * power else ((1 - _EXACT) * power) ** 2 / _bend(power, noise)
 
 
-@njit(inline="always", fastmath=True)
+@inlined
 def _bend(power: float, noise: float) -> float:
     return (1 - 2 * _EXACT) * power - noise
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel
 def corrected(relative: np.ndarray, correction: np.ndarray) -> np.ndarray:
     """c × p + n of Eq. 3."""
     out, channel = np.empty(relative.shape), np.exp(correction[0])
@@ -79,7 +79,7 @@ def corrected(relative: np.ndarray, correction: np.ndarray) -> np.ndarray:
     return out
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel
 def cost(
     correction: np.ndarray,
     relative: np.ndarray,
@@ -123,7 +123,7 @@ def cost(
     return total, gradient, curvature
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel
 def descend(
     correction: np.ndarray,
     free: np.ndarray,

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 import scipy.fft
-from numba import njit
 
 from tdsv.audio import RATE
 from tdsv.features.base import FrontEnd, samples_in
 from tdsv.features.frames import padded, windowed, with_deltas
+from tdsv.kernel import kernel
 
 _LOUD_WITHIN_DB = 25.0
 _QUIETEST_POWER = 1e-10  # under the rounding noise of 16-bit samples
@@ -111,7 +111,7 @@ class Cepstra(Filterbank, name="cepstra"):
         return with_deltas(features - loud @ features / loud.sum(), 2)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel
 def _subtract_noise(powers: np.ndarray, noise: np.ndarray) -> None:
     """In place. The gain follows three frames' mean, and leaves a tenth at least, so that noise does not flicker."""
     frames = powers.shape[1]

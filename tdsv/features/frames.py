@@ -1,10 +1,11 @@
 """Cutting samples into frames, and slopes across frames."""
 
 import numpy as np
-from numba import njit
+
+from tdsv.kernel import kernel
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def padded(samples: np.ndarray, window: int, step: int, pre_emphasis: float) -> np.ndarray:
     """Pre-emphasised samples, with zeros around them so that frame t starts at t × step."""
     out = np.zeros(len(samples) + window, np.float32)
@@ -16,7 +17,7 @@ def padded(samples: np.ndarray, window: int, step: int, pre_emphasis: float) -> 
     return out
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def windowed(signal: np.ndarray, window: np.ndarray, step: int, frames: int, size: int) -> np.ndarray:
     """[frames, size], filled up with zeros."""
     out = np.zeros((frames, size), np.float32)
@@ -27,7 +28,7 @@ def windowed(signal: np.ndarray, window: np.ndarray, step: int, frames: int, siz
     return out
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def with_deltas(statics: np.ndarray, orders: int) -> np.ndarray:
     """[frames, n] becomes [frames, n × (orders + 1)]: each block is the five-frame slope of the one before."""
     frames, size = statics.shape

@@ -3,10 +3,10 @@
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from tdsv.features.base import FrontEnd, samples_in
 from tdsv.features.frames import padded, with_deltas
+from tdsv.kernel import kernel
 
 
 class LpcCepstra(FrontEnd, name="lpc-cepstra"):
@@ -27,7 +27,7 @@ class LpcCepstra(FrontEnd, name="lpc-cepstra"):
         return with_deltas(lpc_cepstra(correlation, self.cepstra).T, 1)
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def autocorrelation(signal: np.ndarray, window: np.ndarray, step: int, frames: int, order: int) -> np.ndarray:
     """[order + 1, frames]."""
     out = np.empty((order + 1, frames))
@@ -46,7 +46,7 @@ def autocorrelation(signal: np.ndarray, window: np.ndarray, step: int, frames: i
     return out
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel
 def lpc_cepstra(correlation: np.ndarray, count: int) -> np.ndarray:
     """Levinson's recursion, then the cepstral one continued past the order; all frames at once. [count, frames]."""
     order, frames = correlation.shape[0] - 1, correlation.shape[1]

@@ -6,13 +6,14 @@ Scores are laid out [Gaussians or states, frames], so that loops over frames use
 import math
 
 import numpy as np
-from numba import njit
+
+from tdsv.kernel import inlined, kernel
 
 IMPOSSIBLE = -1e30  # stands for log 0; a real infinity is undefined under fastmath
 _f = np.float32
 
 
-@njit(inline="always", fastmath=True)
+@inlined
 def _exp(x: np.float32) -> np.float32:
     """exp(x) for x ≤ 0 to float32 precision. Unlike the C library's, it vectorises."""
     power = max(x, _f(-80)) * _f(1.44269504)
@@ -23,7 +24,7 @@ def _exp(x: np.float32) -> np.float32:
     return series * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
 
 
-@njit(inline="always", fastmath=True, error_model="numpy")
+@inlined
 def _log(x: np.float32) -> np.float32:
     """log(x) for x ≥ 1, likewise."""
     bits = _f(x).view(np.int32)
@@ -35,7 +36,7 @@ def _log(x: np.float32) -> np.float32:
     return _f(np.int32(exponent)) * _f(0.69314718) + z * series
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel
 def mix(scores: np.ndarray, offsets: np.ndarray, normalise: bool) -> np.ndarray:
     """Log-sum-exp over each state's rows of `scores`: [states, frames]. `normalise` leaves posteriors in `scores`."""
     frames = scores.shape[1]
@@ -62,7 +63,7 @@ def mix(scores: np.ndarray, offsets: np.ndarray, normalise: bool) -> np.ndarray:
     return out
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def chain_scores(emissions: np.ndarray, stay: np.ndarray, leave: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """The best path's score through each of many left-to-right chains, from its first state to its last."""
     frames = emissions.shape[1]
@@ -86,7 +87,7 @@ def chain_scores(emissions: np.ndarray, stay: np.ndarray, leave: np.ndarray, off
     return out
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def viterbi(
     emissions: np.ndarray,
     row: np.ndarray,
@@ -131,13 +132,13 @@ def viterbi(
     return score[-1], path
 
 
-@njit(inline="always", fastmath=True)
+@inlined
 def _log_add(a: float, b: float) -> float:
     gap = -abs(a - b)
     return max(a, b) + (math.log1p(math.exp(gap)) if gap > -20 and a > IMPOSSIBLE / 2 else 0.0)
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def forward_backward(
     emissions: np.ndarray,
     row: np.ndarray,
@@ -178,7 +179,7 @@ def forward_backward(
     return total, posteriors
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def centred_statistics(
     frames: np.ndarray,
     states: np.ndarray,

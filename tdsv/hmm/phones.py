@@ -161,7 +161,7 @@ class Decoder:
 
 def _require_path(score: float) -> None:
     if not score > kernels.IMPOSSIBLE / 2:
-        raise Unscorable("too short for its phrase")
+        raise Unscorable("too short for its phrase", code="too_short")
 
 
 @dataclass(frozen=True, eq=False)

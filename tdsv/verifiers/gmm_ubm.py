@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from tdsv.compensation import Take
 from tdsv.features.frames import with_deltas
 from tdsv.grouping import subsample
 from tdsv.hmm.mixtures import Mixtures, expand
 from tdsv.hmm.training import Schedule, train_mixtures
+from tdsv.kernel import kernel
 from tdsv.methods import Arrays, vars_of
 from tdsv.verifiers.base import Example, Verifier
 
@@ -73,7 +73,7 @@ def _frames(take: Take) -> np.ndarray:
     return with_deltas(take.features, 2)[take.alignment.speech]
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def _moved(
     slopes: np.ndarray,
     offsets: np.ndarray,

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from tdsv.compensation import Take
 from tdsv.errors import Unscorable
 from tdsv.features.filterbank import olano
+from tdsv.kernel import kernel
 from tdsv.methods import Arrays
 from tdsv.verifiers.base import Example, Verifier
 
@@ -55,7 +55,7 @@ class NearestNeighbour(Verifier, name="nearest-neighbour"):
         return -distances(*panel, rows, probe["frames"], probe["offsets"], self.state["unmatched"][0]).sum(axis=1)
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def distances(
     enrolled: np.ndarray,
     offsets: np.ndarray,
