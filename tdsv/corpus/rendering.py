@@ -13,9 +13,9 @@ import numpy as np
 from tdsv.audio import RATE
 from tdsv.corpus.datadir import Utterance
 from tdsv.corpus.sources import File
-from tdsv.corpus.workers import parallel_map
 from tdsv.errors import TdsvError
 from tdsv.files import write_lines
+from tdsv.pool import parallel_map
 
 MIN_SECONDS = 0.1
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tdsv.audio import RATE
 from tdsv.corpus.rendering import Rendered
-from tdsv.corpus.workers import pool
 from tdsv.files import atomic, write_lines
 from tdsv.grouping import grouped
+from tdsv.pool import process_pool
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def data_dir_writer() -> Iterator[Callable[[Path, list[Rendered], dict[str, str]
 
     lhotse brings in torch, so it loads in a process of its own while the caller decodes audio.
     """
-    with pool(1) as executor:
+    with process_pool(1) as executor:
         executor.submit(_import_lhotse)
 
         def write(directory: Path, rendered: list[Rendered], genders: dict[str, str]) -> None:
