@@ -3,4 +3,4 @@
 here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 # shellcheck source=steps/env.sh
 source "$here/../steps/env.sh"
-exec "$python" "$here/download_corpus.py" "$@"
+exec "$python" -m tdsv.commands.download_corpus "$@"

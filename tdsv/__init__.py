@@ -12,6 +12,10 @@ __all__ = ["Decision", "Policy", "Stream", "TdsvError", "Voices"]
 
 def __getattr__(name: str) -> Any:
     """The service is imported on first use, so that the recipe's steps and `--help` do not wait for it."""
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("tdsv")
     if name not in __all__:
         raise AttributeError(f"module 'tdsv' has no attribute '{name}'")
     import importlib

@@ -10,6 +10,7 @@ import numpy as np
 from tdsv.audio import RATE
 from tdsv.audio.decode import to_telephone_rate
 from tdsv.errors import TdsvError
+from tdsv.extras import require
 
 _ESPEAK_RATE = 22050
 _SYNCHRONOUS, _UTF8, _BY_CHARACTER = 2, 1, 1
@@ -22,6 +23,7 @@ def speak(text: str, voice: str, words_a_minute: int = 160, pitch: int = 50, int
 
     `pitch` and `intonation` run from 0 to 99. The same arguments always give the same samples.
     """
+    require("recipe", "espeakng_loader")
     import espeakng_loader
 
     data = Path(espeakng_loader.get_data_path())

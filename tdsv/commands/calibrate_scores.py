@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tdsv.commands.shell import Parser, run
+from tdsv.commands.shell import Parser, run_step
 from tdsv.errors import InputError
 
 
@@ -43,4 +43,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run_step(main)

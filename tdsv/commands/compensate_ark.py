@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
-from tdsv.commands.shell import Parser, run
+from tdsv.commands.shell import Parser, run_step
 from tdsv.errors import InputError, Unscorable
 from tdsv.files import write_lines
 
@@ -20,6 +19,8 @@ def main() -> None:
     add("--si-feats", metavar="FEATS", type=Path, help="the SI model's features, if they are other than FEATS")
     add("--plugin", metavar="FILE", type=Path, action="append", default=[], help="a file that defines the method")
     arguments = parser.parse_args()
+
+    from tqdm import tqdm
 
     from tdsv.corpus.archives import Archive, ArkWriters
     from tdsv.corpus.lists import KeyedList
@@ -58,4 +59,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run_step(main)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tdsv.commands.shell import Parser, positive, run
+from tdsv.commands.shell import Parser, positive, run_step
 from tdsv.errors import FLOOR_SCORE, InputError
 
 
@@ -42,4 +42,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run_step(main)

@@ -4,7 +4,7 @@ import os
 from itertools import combinations
 from pathlib import Path
 
-from tdsv.commands.shell import Parser, run
+from tdsv.commands.shell import Parser, run_step
 from tdsv.errors import InputError
 
 
@@ -53,4 +53,4 @@ def system_names(paths: list[Path]) -> list[str]:
 
 
 if __name__ == "__main__":
-    run(main)
+    run_step(main)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tdsv.commands.shell import Parser, positive, run
+from tdsv.commands.shell import Parser, positive, run_step
 from tdsv.errors import InputError
 
 _AT_ONCE = 4096
@@ -100,4 +100,4 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    run(main)
+    run_step(main)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from tdsv.errors import TdsvError
+from tdsv.extras import require
 
 FAILURE = 2
 
@@ -35,3 +36,13 @@ def run(command: Callable[[], int | None]) -> NoReturn:
         sys.exit(FAILURE)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def run_step(command: Callable[[], int | None]) -> NoReturn:
+    """`run`, for the programs behind steps/, which need the recipe's extra."""
+
+    def checked() -> int | None:
+        require("recipe")
+        return command()
+
+    run(checked)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tdsv.commands.shell import Parser, run
+from tdsv.commands.shell import Parser, run_step
 from tdsv.errors import TdsvError
 
 
@@ -29,4 +29,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run_step(main)

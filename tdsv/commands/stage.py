@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tdsv.commands.shell import Parser, positive, run
+from tdsv.commands.shell import Parser, positive, run_step
 from tdsv.errors import TdsvError
 
 if TYPE_CHECKING:
@@ -124,4 +124,4 @@ def _workers(title: str, arguments: argparse.Namespace, experiment: "Experiment"
 
 
 if __name__ == "__main__":
-    run(main)
+    run_step(main)

@@ -14,6 +14,7 @@ import numpy as np
 
 from tdsv.corpus.lists import KeyedList, locate
 from tdsv.errors import InputError, TdsvError
+from tdsv.extras import require
 from tdsv.files import atomic
 
 _SIZED_INT = np.dtype([("size", "u1"), ("value", "<i4")])  # Kaldi puts each integer's width before it
@@ -185,6 +186,7 @@ def _read_entry(descriptor: int, offset: int) -> tuple[np.ndarray, int]:
     kind = head[2:].partition(b" ")[0]
     if kind not in (b"CM", b"CM2", b"CM3"):
         raise ValueError
+    require("recipe", "kaldiio")
     from kaldiio.matio import read_matrix_or_vector
 
     rows, columns = struct.unpack_from("<ii", head, len(kind) + 11)

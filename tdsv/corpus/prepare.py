@@ -16,6 +16,7 @@ from tdsv.corpus.pairing import default_models, default_trials
 from tdsv.corpus.rendering import Rendered, render, report_bad
 from tdsv.corpus.writing import data_dir_writer
 from tdsv.errors import InputError, TdsvError
+from tdsv.extras import require
 from tdsv.files import write_lines
 from tdsv.lexicon import complete, write_lexicon
 
@@ -48,12 +49,13 @@ def _describe(script: Path, request: Request) -> tuple[Corpus, list[Path]]:
         for name in beside.keys() - before:  # another recipe's script may have its own modules of these names
             del sys.modules[name]
     if not isinstance(corpus, Corpus):
-        raise InputError(script, "must define prepare(request), which returns a tdsv.corpus.prepare.Corpus")
+        raise InputError(script, "must define prepare(request), which returns a tdsv.corpus.api.Corpus")
     return corpus, [script, *beside.values()]
 
 
 def write_corpus(corpus: Corpus, name: str, out_dir: Path, nj: int) -> None:
     """Check `corpus` and write it, the quick checks first."""
+    require("recipe")
     if not corpus.parts() or bool(corpus.enroll) != bool(corpus.test):
         raise TdsvError(f"the corpus has {len(corpus.enroll)} enrolment and {len(corpus.test)} test utterances")
     corpus.normalise_texts()  # a script may have added utterances
