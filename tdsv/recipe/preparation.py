@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tdsv.corpus.prepare import Request, run_script
-from tdsv.errors import TdsvError
+from tdsv.errors import InputError, TdsvError
 from tdsv.files import write_lines
 from tdsv.recipe.config import Config
 from tdsv.recipe.fingerprints import stamp
-from tdsv.recipe.home import recipe_home
+from tdsv.recipe.home import recipe_home, upgrade_advice
 from tdsv.recipe.outputs import DONE, STARTED, Job, Output, read_marker
 
 _SOURCES = ".sources"
@@ -68,10 +68,15 @@ class Preparation(Output):
         """It needs the terminal and starts workers of its own, so it is no job."""
         self.clear()
         options = self.config.corpora.get(self.corpus, {})
-        sources = run_script(
-            self._script(),
-            Request(self.corpus_dir, self.out, Path("downloads").resolve(), self.config.phones, options, self.nj),
-        )
+        request = Request(self.corpus_dir, self.out, Path("downloads").resolve(), self.config.phones, options, self.nj)
+        try:
+            sources = run_script(self._script(), request)
+        except ImportError as error:
+            if not (error.name or "").startswith("tdsv."):
+                raise
+            cause = error.msg.partition(" (")[0]  # without the path of the module
+            advice = upgrade_advice() or "; corpus scripts import from tdsv.corpus.api"
+            raise InputError(self._script(), cause + advice) from None
         watched = {path for path in sources if not path.is_relative_to(self.out)}
         if self.corpus_dir:  # a folder's stamp changes when a file is added to it
             folders = {folder for parent in {path.parent for path in watched} for folder in (parent, *parent.parents)}

@@ -7,7 +7,8 @@ from typing import Any
 import yaml
 
 from tdsv.errors import InputError, TdsvError
-from tdsv.files import read_text
+from tdsv.files import read_text, write_lines
+from tdsv.recipe.home import upgrade_advice
 
 Location = tuple[str | int, ...]
 _Loader = yaml.CSafeLoader
@@ -47,7 +48,7 @@ class Layers:
                 self._note_places(value, (*location, key.value), path)
 
     def error(self, location: Location, cause: str) -> TdsvError:
-        cause = f"{'.'.join(map(str, location))}: {cause}"
+        cause = f"{'.'.join(map(str, location))}: {cause}{upgrade_advice()}"
         while location and location not in self._places:
             location = location[:-1]
         return InputError(self._places[location][0], cause, self._places[location][1]) if location else TdsvError(cause)
@@ -55,9 +56,33 @@ class Layers:
 
 def merged(earlier: Any, later: Any) -> Any:
     """A method of another `type` starts afresh, since its settings are other ones."""
-    if not (isinstance(earlier, dict) and isinstance(later, dict)) or later.get("type") not in (
-        None,
-        earlier.get("type"),
-    ):
+    if not (isinstance(earlier, dict) and isinstance(later, dict)):
         return later
-    return {**earlier, **{key: merged(earlier.get(key), value) for key, value in later.items()}}
+    if later.get("type") not in (None, earlier.get("type")):
+        return later
+    return earlier | {key: merged(earlier.get(key), value) for key, value in later.items()}
+
+
+def edits_to(original: str, edited: Path) -> tuple[dict[str, Any], list[str]]:
+    """The settings to lay over the text `original` to get the file `edited`, and the names of those that it lacks."""
+    removed: list[str] = []
+
+    def changes(before: dict[str, Any], after: dict[str, Any], prefix: str) -> dict[str, Any]:
+        removed.extend(f"{prefix}{key}" for key in before if key not in after)
+        changed = {}
+        for key, value in after.items():
+            if key in before and before[key] == value:
+                continue
+            are_sections = isinstance(value, dict) and isinstance(before.get(key), dict)
+            if not are_sections or value.get("type") != before[key].get("type"):
+                changed[key] = value
+            elif within := changes(before[key], value, f"{prefix}{key}."):
+                # A method is kept whole, in case a later release gives its name to another type.
+                changed[key] = value if "type" in value else within
+        return changed
+
+    return changes(yaml.load(original, _Loader), Layers([edited]).settings, ""), removed
+
+
+def write_yaml(path: Path, settings: dict[str, Any]) -> None:
+    write_lines(path, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).splitlines())
