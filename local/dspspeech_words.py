@@ -6,10 +6,7 @@ from collections import Counter
 
 from pydantic import Field, NonNegativeInt
 
-from tdsv.corpus.download import Repository, corpus_root
-from tdsv.corpus.prepare import Request
-from tdsv.corpus.sources import File, Trimmed
-from tdsv.corpus.words import WordTakes
+from tdsv.corpus.api import File, Repository, Request, Trimmed, WordTakes, corpus_root
 
 CREDIT = "DSPSpeech-20, Zhongyu Chen and 34 students, MIT licence"
 WORDS = {"12": "speech", "13": "speaker", "14": "signal", "15": "process", "17": "open", "19": "project"}

@@ -2,12 +2,17 @@
 
 import re
 
-from tdsv.corpus.download import Repository, corpus_root
-from tdsv.corpus.prepare import Corpus, Request, Utterance
-from tdsv.corpus.sources import File
-from tdsv.errors import InputError
-from tdsv.files import numbered_lines
-from tdsv.lexicon import read_lexicon
+from tdsv.corpus.api import (
+    Corpus,
+    File,
+    InputError,
+    Repository,
+    Request,
+    Utterance,
+    corpus_root,
+    numbered_lines,
+    read_lexicon,
+)
 
 
 class An4Options(Repository):

@@ -3,12 +3,22 @@
 from pathlib import Path
 from typing import Literal
 
-from tdsv.corpus.pairing import calls_of_several, cnorm_protocol, default_models, default_trials
-from tdsv.corpus.prepare import Corpus, Pairing, Request
-from tdsv.corpus.table import Row, find_table, read_recordings
-from tdsv.corpus.user_lists import OwnOptions, own_corpus
-from tdsv.errors import InputError
-from tdsv.grouping import grouped
+from tdsv.corpus.api import (
+    Corpus,
+    InputError,
+    OwnOptions,
+    Pairing,
+    Request,
+    Row,
+    calls_of_several,
+    cnorm_protocol,
+    default_models,
+    default_trials,
+    find_table,
+    grouped,
+    own_corpus,
+    read_recordings,
+)
 
 COLUMNS = ("file", "speaker", "phone", "call", "role", "prompt")
 

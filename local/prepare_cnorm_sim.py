@@ -6,9 +6,7 @@ One take of the six words makes two prompts of three. Takes 1-8 enrol, shared ou
 
 from dspspeech_words import CREDIT, NOTES, TAKES, DspOptions, noise_notes, read_words
 
-from tdsv.corpus.pairing import calls_of_several, cnorm_protocol
-from tdsv.corpus.prepare import Corpus, Request
-from tdsv.corpus.words import LINE, in_noise, through
+from tdsv.corpus.api import LINE, Corpus, Request, calls_of_several, cnorm_protocol, in_noise, through
 
 ENROLMENT_TAKES, TEST_TAKES = TAKES[:8], TAKES[8:]
 

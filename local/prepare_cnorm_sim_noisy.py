@@ -3,7 +3,7 @@
 import prepare_cnorm_sim
 from dspspeech_words import DspOptions
 
-from tdsv.corpus.prepare import Corpus, Request
+from tdsv.corpus.api import Corpus, Request
 
 
 class NoisyOptions(DspOptions):

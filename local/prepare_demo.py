@@ -4,10 +4,7 @@ import random
 
 from pydantic import Field
 
-from tdsv.corpus.prepare import Corpus, Options, Request, Utterance
-from tdsv.corpus.sources import Spoken
-from tdsv.corpus.words import LINE, in_noise, through
-from tdsv.errors import TdsvError
+from tdsv.corpus.api import LINE, Corpus, Options, Request, Spoken, TdsvError, Utterance, in_noise, through
 
 PHRASES = ("I pledge allegiance to the flag", "my voice is my password", "forty six seventy nine")
 VOICES = {  # espeak-ng's variants

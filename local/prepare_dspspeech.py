@@ -5,9 +5,7 @@ from typing import Literal
 from dspspeech_words import CREDIT, NOTES, TAKES, DspOptions, noise_notes, read_words
 from pydantic import Field
 
-from tdsv.audio.telephone import Handset
-from tdsv.corpus.prepare import Corpus, Request
-from tdsv.corpus.words import LINE, in_noise, through
+from tdsv.corpus.api import LINE, Corpus, Handset, Request, in_noise, through
 
 ENROLMENT_TAKES = 5
 NO_PHONE = Handset(band=None, carbon=0.0, codec="none")

@@ -8,7 +8,7 @@ from dataclasses import replace
 import prepare_an4
 import prepare_wuw
 
-from tdsv.corpus.prepare import Corpus, Options, Request
+from tdsv.corpus.api import Corpus, Options, Request
 
 
 def prepare(request: Request) -> Corpus:

@@ -4,11 +4,7 @@ import re
 
 from pydantic import Field, NonNegativeInt
 
-from tdsv.corpus.download import Repository, corpus_root
-from tdsv.corpus.prepare import Corpus, Request
-from tdsv.corpus.sources import File
-from tdsv.corpus.words import WordTakes
-from tdsv.lexicon.text import DIGITS
+from tdsv.corpus.api import DIGITS, Corpus, File, Repository, Request, WordTakes, corpus_root
 
 ENROLMENT_TAKES = range(3)
 

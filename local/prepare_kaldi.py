@@ -1,10 +1,16 @@
 """Your own Kaldi data directories: enroll and test, and perhaps train and calibration."""
 
-from tdsv.corpus.datadir import read_data_dir, read_genders
-from tdsv.corpus.description import PARTS
-from tdsv.corpus.prepare import Corpus, Request
-from tdsv.corpus.user_lists import ListOptions, add_models_and_trials, own_corpus
-from tdsv.errors import InputError
+from tdsv.corpus.api import (
+    PARTS,
+    Corpus,
+    InputError,
+    ListOptions,
+    Request,
+    add_models_and_trials,
+    own_corpus,
+    read_data_dir,
+    read_genders,
+)
 
 FILES = ("wav.scp", "utt2spk", "text", "segments", "spk2gender", "utt2call", "utt2channel")
 

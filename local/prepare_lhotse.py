@@ -1,10 +1,16 @@
 """Your own lhotse manifests: for enroll and test, and perhaps train and calibration."""
 
-from tdsv.corpus.description import PARTS
-from tdsv.corpus.manifests import find_manifests, read_manifests
-from tdsv.corpus.prepare import Corpus, Request
-from tdsv.corpus.user_lists import ListOptions, add_models_and_trials, own_corpus
-from tdsv.errors import InputError
+from tdsv.corpus.api import (
+    PARTS,
+    Corpus,
+    InputError,
+    ListOptions,
+    Request,
+    add_models_and_trials,
+    find_manifests,
+    own_corpus,
+    read_manifests,
+)
 
 
 def prepare(request: Request) -> Corpus:

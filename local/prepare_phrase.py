@@ -5,16 +5,25 @@ from pathlib import Path
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from tdsv.corpus.datadir import read_genders
-from tdsv.corpus.lists import natural
-from tdsv.corpus.pairing import default_models, default_trials
-from tdsv.corpus.prepare import Corpus, Request, Utterance
-from tdsv.corpus.sources import File
-from tdsv.corpus.table import find_table, one_word, read_recordings
-from tdsv.corpus.user_lists import OwnOptions, own_corpus
-from tdsv.errors import InputError, TdsvError
-from tdsv.files import read_text
-from tdsv.grouping import grouped
+from tdsv.corpus.api import (
+    Corpus,
+    File,
+    InputError,
+    OwnOptions,
+    Request,
+    TdsvError,
+    Utterance,
+    default_models,
+    default_trials,
+    find_table,
+    grouped,
+    natural,
+    one_word,
+    own_corpus,
+    read_genders,
+    read_recordings,
+    read_text,
+)
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".mp3", ".m4a", ".ogg", ".sph", ".ulaw", ".ul"}
 

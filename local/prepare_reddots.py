@@ -4,11 +4,7 @@ import codecs
 import re
 from typing import Literal
 
-from tdsv.corpus.ndx import add_lists
-from tdsv.corpus.prepare import Corpus, Request, Utterance
-from tdsv.corpus.sources import File, RawPcm
-from tdsv.corpus.user_lists import LexiconOptions
-from tdsv.errors import InputError
+from tdsv.corpus.api import Corpus, File, InputError, LexiconOptions, RawPcm, Request, Utterance, add_lists
 
 NAME = re.compile(r"(\d{8})\d*_([mf]\d+)_\d+")  # the time, the speaker and the sentence
 

@@ -4,13 +4,17 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from tdsv.corpus.lists import KeyedList
-from tdsv.corpus.ndx import add_lists
-from tdsv.corpus.prepare import Corpus, Request, Utterance
-from tdsv.corpus.sources import File
-from tdsv.corpus.user_lists import LexiconOptions
-from tdsv.errors import InputError
-from tdsv.files import read_text
+from tdsv.corpus.api import (
+    Corpus,
+    File,
+    InputError,
+    KeyedList,
+    LexiconOptions,
+    Request,
+    Utterance,
+    add_lists,
+    read_text,
+)
 
 NAME = re.compile(r"([mf]\d{3})_(\d\d)_(\d{3})")  # the speaker, the session and the sentence
 PART_1 = range(1, 31)

@@ -2,7 +2,7 @@
 
 from wuw_calls import read_calls
 
-from tdsv.corpus.prepare import Corpus, Pairing, Request
+from tdsv.corpus.api import Corpus, Pairing, Request
 
 
 def prepare(request: Request) -> Corpus:

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from wuw_calls import KEYWORDS, PHRASES, read_calls
 
-from tdsv.corpus.prepare import Corpus, Pairing, Request
+from tdsv.corpus.api import Corpus, Pairing, Request
 
 
 def edits(words: list[str], turn: int) -> Iterator[tuple[str, list[str]]]:

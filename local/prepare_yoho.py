@@ -4,10 +4,7 @@ import re
 
 from pydantic import NonNegativeInt
 
-from tdsv.corpus.pairing import calls_of_several
-from tdsv.corpus.prepare import Corpus, Options, Request, Utterance
-from tdsv.corpus.sources import File
-from tdsv.errors import InputError
+from tdsv.corpus.api import Corpus, File, InputError, Options, Request, Utterance, calls_of_several
 
 # Copies from CD may be in upper case, with a version after the name.
 RECORDING = re.compile(r"(?:^|/)(enroll|verify)/(\d+)/(\d+)/(\d\d_\d\d_\d\d)\.(?:wav|sph|flac)(?:;1)?$")

@@ -12,14 +12,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tdsv.audio import RATE
-from tdsv.corpus.download import Repository, corpus_root
-from tdsv.corpus.lists import KeyedList
-from tdsv.corpus.prepare import Corpus, Request, Utterance
-from tdsv.corpus.sources import File, Joined
-from tdsv.errors import InputError
-from tdsv.files import read_text
-from tdsv.lexicon import Lexicon, english, normalise
+from tdsv.corpus.api import (
+    RATE,
+    Corpus,
+    File,
+    InputError,
+    Joined,
+    KeyedList,
+    Lexicon,
+    Repository,
+    Request,
+    Utterance,
+    corpus_root,
+    english,
+    normalise,
+    read_text,
+)
 
 PRONUNCIATIONS = {
     "operator": "AA P ER EY T ER",
