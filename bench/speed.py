@@ -81,7 +81,7 @@ def phone_models(experiment: Experiment, kaldi: kaldi_peer.Kaldi | None) -> Iter
         key: (words, segmenter.front_end.observe(alignments.features.read(key)))
         for key, words in experiment.claims(TRAIN)
     }
-    states = {key: alignments.alignment(key, words).states for key, (words, _) in data.items()}
+    states = {key: alignments.segmentation(key, words).alignment.states for key, (words, _) in data.items()}
     theirs, check = None, ""
     if kaldi:
         kaldi.set_up(segmenter.models, experiment.lexicon, data)
@@ -106,8 +106,9 @@ def phrase_hmm() -> Iterator[Row]:
     truth, variance = rng.normal(0, 1, (27, 24)), np.ones(24)
     *takes, test = (rng.normal(truth[np.arange(200) * 27 // 200]).astype(np.float32) for _ in range(6))
     chain = train_chain(takes, 27, 4, variance)
-    verifier = PhraseHmm.create({"type": "phrase-hmm", "variance_scale": 1.0}, {"variance": variance})
-    model = {"units": from_strings(["phrase"]), **nest("0", vars(chain))}
+    verifier = PhraseHmm(variance_scale=1.0)
+    verifier.state = {"variance": variance}
+    model = {"units": from_strings(["phrase"]), **nest("0", chain.to_arrays())}
     targets = [target for _ in range(64) if (target := verifier.target(model, ("phrase",)))]
     ours = best_of(lambda: verifier.target_scores(targets, verifier.columns(test)), 50) / len(targets)
     peer = to_hmmlearn(chain.mixtures(variance), chain.stay)
@@ -145,7 +146,7 @@ def phrase_hmm() -> Iterator[Row]:
 def nearest_neighbour(experiment: Experiment) -> Iterator[Row]:
     backend = Backend(experiment, "nn-ml-channel")
     verifier, claims = backend.system().parts[0].verifier, experiment.claims(ENROLL)[:129]
-    *probes, test = (verifier.prepare(backend.hear(ENROLL, *claimed).takes[0]) for claimed in claims)
+    *probes, test = (verifier.prepare(backend.utterance(ENROLL, *claimed).takes[0]) for claimed in claims)
     models = [verifier.enrol(probes[first : first + 2]) for first in range(0, 128, 2)]
     panel, rows, unmatched = verifier.panel(models), np.arange(64), verifier.state["unmatched"][0]
 

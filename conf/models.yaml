@@ -4,6 +4,7 @@
 #   states_per_phone  default 3; a claim needs one frame for each
 #   realign_every  passes between alignments once splitting has begun (default 4)
 #   simulated_copies  also train on so many simulated copies of each utterance
+#   search         find the phrase inside each recording, and keep only that; otherwise all of it is aligned
 #   model          instead of training, take exp/OTHER/si/NAME/final.tdsv from another experiment
 si_models:
   lpcc:
@@ -15,6 +16,7 @@ si_models:
   robust:
     front_end: mfcc
     simulated_copies: 2
+    search: true
     schedule: {gaussians: 8}
 
 training:

@@ -19,6 +19,17 @@ verifiers:
   gmm-ubm: {type: gmm-ubm}
   supervector: {type: supervector}
 
+# Checks judge everything but the voice. A calibrated system has `default_checks`, unless it lists its own `checks`.
+checks:
+  audio: {type: audio}
+  words: {type: phrase-check}
+default_checks: [audio, words]
+
+# Finds the phrase inside a recording, for calibrated systems and for SI models with `search: true`.
+phrase_search: {type: phrase-search}
+
+calibration: {type: condition-logistic}
+
 # A system is an SI model and one or more parts, whose scores are fused.
 #   like        start from another system; a part set to null is left out
 #   norm, top   z, t or s normalisation of a part against training speakers; against the `top` nearest if given
@@ -26,7 +37,7 @@ verifiers:
 #   model       instead of training, take exp/OTHER/systems/NAME/model.tdsv from another experiment
 # Any name takes these suffixes, in this order:
 #   -loose       decode with a loose grammar over the enrolled words
-#   -calibrated  give log-likelihood ratios and check the phrase; `tdsv --model` needs this
+#   -calibrated  search for the phrase, run the checks and give log-likelihood ratios; `tdsv --model` needs this
 #   -adapt       Li's supervised adaptation, which reads the trial labels
 systems:
   hmm-none:

@@ -5,7 +5,7 @@ from typing import Any
 
 from numba import njit
 
-_OPTIONS = {"fastmath": True, "error_model": "numpy", "nogil": True}
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "nogil": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:

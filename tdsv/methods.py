@@ -1,9 +1,10 @@
-"""Methods: the front ends, compensations and verifiers that conf/ chooses by name."""
+"""Methods: the front ends, compensations, verifiers and checks that conf/ chooses by name."""
 
 import dataclasses
+import hashlib
 import importlib.util
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -13,17 +14,30 @@ from tdsv.errors import InputError, TdsvError
 
 Arrays = dict[str, np.ndarray]
 Words = tuple[str, ...]
+Upgrade = Callable[[dict[str, Any], Arrays], None]  # changes one version's settings and state into the next's
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
+def setting(key: str, *, default: Any = dataclasses.MISSING) -> Any:
+    """A field that conf/ and stored models call `key`, whatever its name in Python."""
+    return dataclasses.field(default=default, metadata={"key": key})
+
+
+def added(**values: Any) -> Upgrade:
+    """The upgrade for new settings: `values` are those that keep the earlier version's behaviour."""
+    return lambda settings, _state: settings.update(values)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(setting,))
 class Method:
     """A subclass's annotated fields are its settings, and `class Mine(Kind, name="mine")` offers it to conf/.
 
-    Whatever a method learns from training data goes in `state`, which is saved with the system.
+    Whatever a method learns from training data goes in `state`, which is saved with the system. A setting that is a
+    `Path` names a weight file, whose digest is saved instead.
     """
 
     name: ClassVar[str]
-    positive: ClassVar[tuple[str, ...]] = ()  # the settings that must be above 0
+    upgrades: ClassVar[tuple[Upgrade, ...]] = ()  # from version 1 onwards; the version is one more than their number
+    positive: ClassVar[tuple[str, ...]] = ()  # the keys of the settings that must be above 0
     named: ClassVar[dict[str, type[Any]]]
     __pydantic_config__: ClassVar[dict[str, str]] = {"extra": "forbid"}
 
@@ -37,33 +51,76 @@ class Method:
 
     def __post_init__(self) -> None:
         self.state: Arrays = {}
-        for name in self.positive:
-            if not getattr(self, name) > 0:
-                raise ValueError(f"{name} must be above 0")
+        settings = self.settings()
+        for key in self.positive:
+            if not settings[key] > 0:
+                raise ValueError(f"{key} must be above 0")
 
     @classmethod
     def find(cls, name: str) -> type[Self]:
         if name not in cls.named:
             raise TdsvError(
                 f"no {cls.__name__} is called '{name}': choose from {', '.join(sorted(cls.named))}, "
-                "or load the plugin that defines it"
+                "or load the plugin that defines it",
+                code="unknown_method",
             )
         return cls.named[name]
 
     @classmethod
-    def create(cls, description: Mapping[str, Any], state: Arrays | None = None) -> Self:
-        settings = dict(description)
-        method = cls.find(settings.pop("type"))(**settings)
-        method.state = state or {}
-        return method
+    def arguments(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Settings by their keys, as the class's keyword arguments."""
+        names = _field_names(cls)
+        return {names.get(key, key): value for key, value in settings.items()}
+
+    def settings(self) -> dict[str, Any]:
+        return {key: getattr(self, name) for key, name in _field_names(type(self)).items()}
+
+    def untrained(self) -> Self:
+        """The same settings, with nothing learnt."""
+        return type(self)(**self.arguments(self.settings()))
 
     def describe(self) -> dict[str, Any]:
-        """The name and every setting, defaults too, so that a saved system outlives a change of default."""
-        return {"type": self.name, **vars_of(self)}
+        """Every setting, defaults too, so that a saved system outlives a change of default."""
+        settings = self.settings()
+        files = {key: value for key, value in settings.items() if isinstance(value, Path)}
+        return {
+            "type": self.name,
+            "version": len(self.upgrades) + 1,
+            "settings": settings | {key: str(path.absolute()) for key, path in files.items()},
+            "files": {key: _weights_digest(path) for key, path in files.items()},
+        }
+
+    @classmethod
+    def restore(cls, description: Mapping[str, Any], state: Arrays) -> Self:
+        """The method that `describe` described, in this or any earlier version."""
+        kind, settings, state = cls.find(description["type"]), dict(description["settings"]), dict(state)
+        if description["version"] > len(kind.upgrades) + 1:
+            raise TdsvError(f"its '{kind.name}' method is from a later version; upgrade to use it", code="later_format")
+        for upgrade in kind.upgrades[description["version"] - 1 :]:
+            upgrade(settings, state)
+        for key, digest in description["files"].items():
+            settings[key] = Path(settings[key])
+            if _weights_digest(settings[key]) != digest:
+                raise InputError(settings[key], "is not the weight file that the model was trained with")
+        method = kind(**kind.arguments(settings))
+        method.state = state
+        return method
 
 
-def vars_of(instance: Any) -> dict[str, Any]:
-    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+def _field_names(kind: Any) -> dict[str, str]:
+    return {field.metadata.get("key", field.name): field.name for field in dataclasses.fields(kind)}
+
+
+def _weights_digest(path: Path) -> str:
+    """Of a file, or of all the files in a folder."""
+    digest = hashlib.sha256()
+    try:
+        for file in sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]:
+            with file.open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    except OSError as error:
+        raise InputError(path, f"these weights cannot be read ({error.strerror})") from None
+    return digest.hexdigest()
 
 
 def nest(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:

@@ -63,10 +63,8 @@ def test_a_saved_system_gives_the_recipes_score_from_audio(demo, name):
     )
     takes = read_model2utt(demo.directory / "data/demo/enroll/model2utt")[trial.model]
     recordings = [*(utterances(demo, "enroll")[take] for take in takes), utterances(demo, "test")[trial.test]]
-    *enrolment, test = [
-        system.prepare(system.hear(r.load(), system.segmenter.claim(trial.claims[0]))) for r in recordings
-    ]
-    score = system.score(system.panel([system.enrol(enrolment)]), np.zeros(1, int), test)
+    *enrolment, test = [system.probe(r.load(), system.segmenter.claim(trial.claims[0])) for r in recordings]
+    score = system.score(system.evidence(system.panel([system.enrol(enrolment)]), np.zeros(1, int), test))
     assert score[0] == pytest.approx(demo.scores(name)[0], abs=1e-3)
 
 
@@ -124,7 +122,7 @@ def test_bad_recordings_are_listed_and_their_trials_rejected(demo, tmp_path):
     spoilt = {
         "zero|silen": 0 * speech,
         "clipped": (speech * 100).clip(-1, 1),
-        "too short for its phrase": speech[2000:3000],
+        "too short": speech[2000:3000],
     }
     lines = (corpus / "test/wav.scp").read_text().splitlines()
     for index, samples in enumerate(spoilt.values()):

@@ -155,7 +155,8 @@ def test_an_adapting_test_never_reaches_its_own_or_an_earlier_score(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_nearest_neighbour_distances_match_scipy(seed):
     rng = np.random.default_rng(seed)
-    verifier = NearestNeighbour.create({"type": "nearest-neighbour"}, {"classes": np.array([8])})
+    verifier = NearestNeighbour()
+    verifier.state = {"classes": np.array([8])}
     enrolled, test = (rng.uniform(0, 0.4, (n, 14)).astype(np.float32) for n in (60, 25))
     theirs, mine = rng.integers(0, 6, 60), rng.integers(2, 8, 25)
     table = np.where(theirs[:, None] == mine, cdist(enrolled, test, "sqeuclidean"), np.inf)

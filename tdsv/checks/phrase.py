@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tdsv.checks.base import Check, Found
 from tdsv.checks.phrase_edits import edits
 from tdsv.compensation import Take
 from tdsv.errors import Unscorable
+from tdsv.examples import Example
 from tdsv.grouping import grouped, subsample
 from tdsv.hmm.graphs import SILENCE_WORD
-from tdsv.methods import Arrays, Words, from_strings, to_strings
+from tdsv.methods import Arrays, Words, added, from_strings, setting, to_strings
 from tdsv.scoring.logistic import fit_logistic, log_likelihood_ratio
-from tdsv.verifiers.base import Example, PerClaim, Verifier
+from tdsv.verifiers.base import PerClaim
 
-_WORST_FRAME = 12.0  # so that a click or a breath cannot condemn a word
 _MOST_UTTERANCES = 600
 _PHRASE_WORDS = 6  # longer utterances are not like pass-phrases
 
@@ -35,16 +36,25 @@ class _Trial(NamedTuple):
     right: np.ndarray  # [words]
 
 
-class PhraseCheck(Verifier, name="phrase-check"):
-    """It is given the segmenter's observations. Its score is the log odds of the right words against one wrong word.
+class PhraseCheck(Check, name="phrase-check"):
+    """Its score is the log odds of the right words against one wrong word.
 
     One judge asks how well the phone models fit each word, another how like it is to the speaker's enrolled word.
     """
 
-    weight: float = 1.5  # of both judges together: they are not independent, so 2 would claim too much
-    allowance: float = 0.8  # how much of a word's poor fit is excused if it fitted as poorly at enrolment
+    # Of both judges together: they are not independent, so 2 would claim too much.
+    weight: float = setting("weight", default=1.5)
+    # How much of a word's poor fit is excused if it fitted as poorly at enrolment.
+    allowance: float = setting("allowance", default=0.8)
+    worst_frame: float = setting("worst_frame", default=12.0)  # so that a click or a breath cannot condemn a word
 
-    def fit(self, training: Sequence[Example[Take]]) -> None:
+    evidence, code, reason = "words", "wrong_words", "the words do not match"
+    upgrades = (added(doubt_ends=1.0, worst_frame=12.0),)
+
+    def fit(self, training: Sequence[Example[Found]]) -> None:
+        self.fit_takes([example.viewed(lambda found: found.observations) for example in training])
+
+    def fit_takes(self, training: Sequence[Example[Take]]) -> None:
         mixtures = training[0].load().alignment.decoder.models.mixtures
         scales = mixtures.variances.mean(axis=0) ** -0.5
         state_means = np.add.reduceat(mixtures.weights[:, None] * mixtures.means, mixtures.offsets[:-1]) * scales
@@ -78,20 +88,23 @@ class PhraseCheck(Verifier, name="phrase-check"):
             others = [e for e in own if e.recording != example.recording and e.call != example.call]
             same = [e for e in others if e.words == example.words]
             sources = subsample(same, 2) or subsample([e for e in others if set(e.words) & set(example.words)], 8)
-            model = self.enrol([self.prepare(source.load()) for source in sources]) if sources else None
+            model = self.enrol([self.prepare_take(source.load()) for source in sources]) if sources else None
             donors = [e for e in own if e.call == example.call and e.words != example.words] or own
             wrong = edits(take, donors[rng.integers(len(donors))].load(), rng)
             for features, right in [(take.features, np.ones(len(example.words), bool)), *wrong]:
                 with suppress(Unscorable):
-                    probe = self.prepare(Take(features, take.alignment.decoder.align(features)))
+                    probe = self.prepare_take(Take(features, take.alignment.decoder.align(features)))
                     yield _Trial(probe, _reference(model, example.words, probe) if model else None, right)
 
-    def prepare(self, take: Take) -> Arrays:
+    def prepare(self, found: Found) -> Arrays:
+        return self.prepare_take(found.observations)
+
+    def prepare_take(self, take: Take) -> Arrays:
         alignment, decoder = take.alignment, take.alignment.decoder
         states, frame = alignment.states, np.arange(len(take.features))
         scores = decoder.models.mixtures.log_likelihoods(take.features)
         fit = (scores[states, frame] - scores[decoder.models.any_phones(scores), frame]).clip(
-            -_WORST_FRAME, _WORST_FRAME
+            -self.worst_frame, self.worst_frame
         )
         sizes = [len(ways[0]) * decoder.models.states_per_phone for ways in decoder.grammar.pronunciations]
         edges, word = np.cumsum([0, *sizes]), np.repeat(np.arange(len(sizes)), sizes)

@@ -27,7 +27,7 @@ def main() -> None:
     from tdsv.hmm.phones import Grammar
     from tdsv.lexicon import complete, normalise
     from tdsv.methods import load_plugins
-    from tdsv.system.segmenter import Compensator
+    from tdsv.system.compensator import Compensator
 
     load_plugins(arguments.plugin)
     compensator, features = Compensator.load(arguments.model), Archive(arguments.features)

@@ -5,13 +5,16 @@ import numpy as np
 from tdsv.compensation.base import Compensation, Take
 from tdsv.hmm.phones import Decoder
 from tdsv.kernel import kernel
+from tdsv.methods import setting
 
 
 class Bussgang(Compensation, name="bussgang"):
-    threshold: float = 0.2  # nodes no more probable than this are left out of Eq. 10
-    first_step: float = 4.0  # δ; 4 undoes the fourth root in Eq. 1 at once. It then falls as a running mean's does
-    last_step: float = 0.1
-    acoustic_scale: float = 0.3  # keeps rival nodes alive while the channel is still wrong
+    threshold: float = setting("threshold", default=0.2)  # nodes no more probable than this are left out of Eq. 10
+    # Δ; 4 undoes the fourth root in Eq. 1 at once. It then falls as a running mean's does.
+    first_step: float = setting("first_step", default=4.0)
+    last_step: float = setting("last_step", default=0.1)
+    # Keeps rival nodes alive while the channel is still wrong.
+    acoustic_scale: float = setting("acoustic_scale", default=0.3)
 
     def stream(self, decoder: Decoder) -> "BussgangStream":
         return BussgangStream(self, decoder)

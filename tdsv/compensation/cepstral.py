@@ -6,6 +6,7 @@ import numpy as np
 
 from tdsv.compensation import rst
 from tdsv.compensation.base import Compensation, Take
+from tdsv.methods import setting
 
 
 class MeanSubtraction(Compensation, name="cms"):
@@ -19,8 +20,9 @@ class MeanSubtraction(Compensation, name="cms"):
 class StaticRst(Compensation, name="rst-static"):
     """Match the static cepstra to the training speakers' mean and covariance for the same sounds."""
 
-    statics: int = 12
-    prior_frames: float = 50.0  # the weight, against the utterance's own frames, of assuming no rotation
+    statics: int = setting("statics", default=12)
+    # The weight, against the utterance's own frames, of assuming no rotation.
+    prior_frames: float = setting("prior_frames", default=50.0)
 
     def fit(self, training: Iterable[Take]) -> None:
         """Learn each state's mean of the frames and of their products. A state never seen gets the overall ones."""

@@ -12,24 +12,28 @@ from tdsv.compensation.spectral import BlindDeconvolution
 from tdsv.features.filterbank import olano
 from tdsv.hmm.phones import Decoder
 from tdsv.kernel import inlined, kernel
+from tdsv.methods import added, setting
 
 _EXACT = 0.8  # the share of a frame's power up to which noise is subtracted exactly
-_QUIET = 0.1  # the quantile of a filter's powers that is its quiet level
 
 
 class MaximumLikelihood(BlindDeconvolution, name="ml"):
     """The channel starts from blind deconvolution, since a strong one misleads the first posteriors."""
 
-    channel: bool = True
-    noise: bool = False
-    passes: int = 4
-    steps: int = 8  # gradient steps a pass
-    prior: float = 1.0  # the precision of a Gaussian prior on n
+    channel: bool = setting("channel", default=True)
+    noise: bool = setting("noise", default=False)
+    passes: int = setting("passes", default=4)
+    steps: int = setting("steps", default=8)  # gradient steps a pass
+    prior: float = setting("prior", default=1.0)  # the precision of a Gaussian prior on n
+    quiet_share: float = setting(
+        "quiet_share", default=0.1
+    )  # the quantile of a filter's powers that is its quiet level
 
     positive = ("passes", "steps", "prior")
+    upgrades = (added(quiet_share=0.1),)
 
     def apply(self, take: Take) -> Take:
-        level = np.quantile(take.features, _QUIET, axis=0).astype(np.float64)
+        level = np.quantile(take.features, self.quiet_share, axis=0).astype(np.float64)
         *_, (_, correction) = self.improvements(take.features, level, take.alignment.decoder)
         channel = np.exp(correction[0])
         estimates = {"channel": channel} if self.channel else {}

@@ -1,5 +1,7 @@
 """What every front end offers."""
 
+from collections.abc import Iterable
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -7,28 +9,37 @@ import numpy as np
 from tdsv.audio import RATE
 from tdsv.errors import TdsvError, Unscorable
 from tdsv.features.frames import with_deltas
-from tdsv.methods import Method
+from tdsv.methods import Method, Upgrade, added, setting
 
 _SMALLEST_STEP = 1 / 32768
-_MOST_CLIPPED = 0.15
 
 
 class FrontEnd(Method):
-    """Frames are centred on multiples of the step, so front ends with one step can share an alignment."""
+    """Frame t is centred on the middle of step t, so that one alignment serves front ends of any step."""
 
-    step_ms: int = 10
+    step_ms: int = setting("step_ms", default=10)
+    most_clipped: float = setting("most_clipped", default=0.15)  # the share of samples past which nothing is judged
 
     positive: ClassVar[tuple[str, ...]] = ("step_ms",)
+    upgrades: ClassVar[tuple[Upgrade, ...]] = (added(most_clipped=0.15),)
+
+    def fit(self, training: Iterable[np.ndarray]) -> None:
+        """Learn whatever `compute` needs from the training recordings' samples, into `state`."""
+
+    @cached_property
+    def key(self) -> str:
+        """The same for front ends that give the same features."""
+        return repr(self)
 
     def extract(self, samples: np.ndarray) -> np.ndarray:
         """Features [frames, dimensions] in float32, as they are stored."""
         if len(samples) < 3 * self.step:
-            raise Unscorable(f"too short: {len(samples)} samples")
+            raise Unscorable(f"too short: {len(samples)} samples", code="too_short")
         low, high = samples.min(), samples.max()
         if high - low < _SMALLEST_STEP:
-            raise Unscorable("digital silence")
-        if (clipped := clipped_share(samples, low, high)) > _MOST_CLIPPED:
-            raise Unscorable(f"clipped: {clipped:.0%} of the samples are at the limit")
+            raise Unscorable("digital silence", code="no_speech")
+        if (clipped := clipped_share(samples, low, high)) > self.most_clipped:
+            raise Unscorable(f"clipped: {clipped:.0%} of the samples are at the limit", code="clipped")
         return self.compute(np.ascontiguousarray(samples, np.float32))
 
     def compute(self, samples: np.ndarray) -> np.ndarray:
@@ -46,7 +57,7 @@ class FrontEnd(Method):
 class KaldiFeatures(FrontEnd, name="kaldi"):
     """Cepstra made elsewhere: stage 1 copies them from `scp`, where {set} stands for train, enroll and so on."""
 
-    scp: str
+    scp: str = setting("scp")
 
     def compute(self, samples: np.ndarray) -> np.ndarray:
         raise TdsvError("this system's features were made outside tdsv, so it cannot start from audio")

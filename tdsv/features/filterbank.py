@@ -11,18 +11,16 @@ from tdsv.audio import RATE
 from tdsv.features.base import FrontEnd, samples_in
 from tdsv.features.frames import padded, windowed, with_deltas
 from tdsv.kernel import kernel
-
-_LOUD_WITHIN_DB = 25.0
-_QUIETEST_POWER = 1e-10  # under the rounding noise of 16-bit samples
+from tdsv.methods import added, setting
 
 
 class Filterbank(FrontEnd):
-    window_ms: int = 25
-    filters: int = 24
-    scale: Literal["mel", "linear"] = "mel"
-    low_hz: float = 100.0
-    high_hz: float = 3800.0
-    pre_emphasis: float = 0.97
+    window_ms: int = setting("window_ms", default=25)
+    filters: int = setting("filters", default=24)
+    scale: Literal["mel", "linear"] = setting("scale", default="mel")
+    low_hz: float = setting("low_hz", default=100.0)
+    high_hz: float = setting("high_hz", default=3800.0)
+    pre_emphasis: float = setting("pre_emphasis", default=0.97)
 
     positive = ("step_ms", "window_ms", "filters")
 
@@ -61,15 +59,18 @@ class FilterPowers(Filterbank, name="filter-powers"):
     No frame depends on audio after its own window.
     """
 
-    step_ms: int = 20
-    window_ms: int = 32
-    filters: int = 14
-    low_hz: float = 200.0
-    high_hz: float = 3600.0
-    pre_emphasis: float = 0.0
+    step_ms: int = setting("step_ms", default=20)
+    window_ms: int = setting("window_ms", default=32)
+    filters: int = setting("filters", default=14)
+    low_hz: float = setting("low_hz", default=200.0)
+    high_hz: float = setting("high_hz", default=3600.0)
+    pre_emphasis: float = setting("pre_emphasis", default=0.0)
+    least_power: float = setting("least_power", default=1e-10)  # under the rounding noise of 16-bit samples
+
+    upgrades = (added(most_clipped=0.15, least_power=1e-10),)
 
     def compute(self, samples: np.ndarray) -> np.ndarray:
-        return np.add(self.powers(samples).T, _QUIETEST_POWER, order="C")
+        return np.add(self.powers(samples).T, self.least_power, order="C")
 
     def observe(self, features: np.ndarray) -> np.ndarray:
         return olano(features)
@@ -83,10 +84,18 @@ class FilterPowers(Filterbank, name="filter-powers"):
 class Cepstra(Filterbank, name="cepstra"):
     """Cepstra of the log filter powers. Column 0 is instead the log of the frame's power."""
 
-    cepstra: int = 13
-    noise_subtraction: float = 0.0  # this many times the quietest frames' spectrum is taken off
-    band_floor_db: float = -200.0  # under each filter's own mean power, so that the channel does not matter
-    floor_db: float = -70.0  # under the utterance's mean power, so that the recording level does not matter
+    cepstra: int = setting("cepstra", default=13)
+    # This many times the quietest frames' spectrum is taken off.
+    noise_subtraction: float = setting("noise_subtraction", default=0.0)
+    # Under each filter's own mean power, so that the channel does not matter.
+    band_floor_db: float = setting("band_floor_db", default=-200.0)
+    # Under the utterance's mean power, so that the recording level does not matter.
+    floor_db: float = setting("floor_db", default=-70.0)
+    quiet_share: float = setting("quiet_share", default=0.1)  # of the frames, from which the noise is estimated
+    least_gain: float = setting("least_gain", default=0.1)  # what subtraction leaves, so that noise does not flicker
+    loud_within_db: float = setting("loud_within_db", default=25.0)  # the frames whose mean `observe` takes off
+
+    upgrades = (added(most_clipped=0.15, quiet_share=0.1, least_gain=0.1, loud_within_db=25.0),)
 
     @cached_property
     def _cosines(self) -> np.ndarray:
@@ -96,8 +105,10 @@ class Cepstra(Filterbank, name="cepstra"):
     def compute(self, samples: np.ndarray) -> np.ndarray:
         powers = self.powers(samples)
         if self.noise_subtraction:
-            quiet = powers.sum(axis=0).argsort()[: powers.shape[1] // 10 + 1]
-            _subtract_noise(powers, powers[:, quiet].sum(axis=1) * (self.noise_subtraction / len(quiet)))
+            quiet = powers.sum(axis=0).argsort()[: int(powers.shape[1] * self.quiet_share) + 1]
+            _subtract_noise(
+                powers, powers[:, quiet].sum(axis=1) * (self.noise_subtraction / len(quiet)), self.least_gain
+            )
         floor = powers.mean(axis=1, keepdims=True)
         powers += floor * 10 ** (self.band_floor_db / 10) + (floor.mean() * 10 ** (self.floor_db / 10) + 1e-30)
         total = powers.sum(axis=0)
@@ -107,13 +118,13 @@ class Cepstra(Filterbank, name="cepstra"):
 
     def observe(self, features: np.ndarray) -> np.ndarray:
         """Less the mean of the loud frames, which any amount of silence leaves the same; with two orders of deltas."""
-        loud = (features[:, 0] > -_LOUD_WITHIN_DB * np.log(10) / 10).astype(np.float32)
+        loud = (features[:, 0] > -self.loud_within_db * np.log(10) / 10).astype(np.float32)
         return with_deltas(features - loud @ features / loud.sum(), 2)
 
 
 @kernel
-def _subtract_noise(powers: np.ndarray, noise: np.ndarray) -> None:
-    """In place. The gain follows three frames' mean, and leaves a tenth at least, so that noise does not flicker."""
+def _subtract_noise(powers: np.ndarray, noise: np.ndarray, least_gain: float) -> None:
+    """In place. The gain follows three frames' mean."""
     frames = powers.shape[1]
     row = np.empty(frames + 2, np.float32)
     for i in range(len(powers)):
@@ -122,7 +133,7 @@ def _subtract_noise(powers: np.ndarray, noise: np.ndarray) -> None:
         row[0], row[-1] = row[1], row[-2]
         for t in range(frames):
             nearby = (row[t] + row[t + 1] + row[t + 2]) * np.float32(1 / 3) + np.float32(1e-30)
-            powers[i, t] *= max(np.float32(1) - noise[i] / nearby, np.float32(0.1))
+            powers[i, t] *= max(np.float32(1) - noise[i] / nearby, np.float32(least_gain))
 
 
 def olano(powers: np.ndarray) -> np.ndarray:

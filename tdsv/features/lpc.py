@@ -7,13 +7,14 @@ import numpy as np
 from tdsv.features.base import FrontEnd, samples_in
 from tdsv.features.frames import padded, with_deltas
 from tdsv.kernel import kernel
+from tdsv.methods import setting
 
 
 class LpcCepstra(FrontEnd, name="lpc-cepstra"):
-    window_ms: int = 30
-    order: int = 10
-    cepstra: int = 12
-    pre_emphasis: float = 0.97
+    window_ms: int = setting("window_ms", default=30)
+    order: int = setting("order", default=10)
+    cepstra: int = setting("cepstra", default=12)
+    pre_emphasis: float = setting("pre_emphasis", default=0.97)
 
     positive = ("step_ms", "window_ms", "order", "cepstra")
 

@@ -1,37 +1,53 @@
-"""Named arrays and a JSON description as bytes: safetensors, which holds no code."""
+"""Named arrays and a JSON description as bytes: safetensors, which holds no code, with a digest of it all."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
-from tdsv.errors import InputError, TdsvError
+from tdsv.errors import TdsvError
 from tdsv.files import atomic
 from tdsv.methods import Arrays
 
-FORMAT_VERSION = 1
-_DESCRIPTION = "description.json"
+FORMAT_VERSION = 2
+_DESCRIPTION, _DIGEST = "description.json", "digest.sha256"
 
 
 def pack(arrays: Mapping[str, np.ndarray], **description: Any) -> bytes:
     text = json.dumps({"format": FORMAT_VERSION, **description}, sort_keys=True)
     tensors = {name: np.require(array, requirements="C") for name, array in arrays.items()}
     text += " " * (-(len(text) + sum(t.nbytes for t in tensors.values())) % 4)  # whole 32-bit words fit a Kaldi archive
-    return safetensors.numpy.save({**tensors, _DESCRIPTION: np.frombuffer(text.encode(), np.uint8)})
+    tensors[_DESCRIPTION] = np.frombuffer(text.encode(), np.uint8)
+    return safetensors.numpy.save({**tensors, _DIGEST: np.frombuffer(_digest(tensors), np.uint8)})
 
 
 def unpack(data: bytes) -> tuple[Arrays, dict[str, Any]]:
+    """The contents as they were written, in whichever format the description names."""
     try:
         arrays = safetensors.numpy.load(data)
+        digest = arrays.pop(_DIGEST, None)
+        intact = digest is not None and digest.tobytes() == _digest(arrays)
         description = json.loads(arrays.pop(_DESCRIPTION).tobytes())
-    except (safetensors.SafetensorError, KeyError, ValueError):
-        raise TdsvError("not saved by tdsv, or damaged") from None
-    if description["format"] > FORMAT_VERSION:
-        raise TdsvError(f"saved in format {description['format']} by a later tdsv; upgrade to read it")
+        version = int(description["format"])
+    except (safetensors.SafetensorError, KeyError, ValueError, TypeError):
+        raise TdsvError("not saved by tdsv, or damaged", code="damaged") from None
+    if version > FORMAT_VERSION:
+        raise TdsvError(f"saved in format {version} by a later tdsv; upgrade to read it", code="later_format")
+    if not intact and (version > 1 or digest is not None):  # format 1 has no digest
+        raise TdsvError("damaged: its contents do not match their digest", code="damaged")
     return arrays, description
+
+
+def _digest(tensors: Arrays) -> bytes:
+    digest = hashlib.sha256()
+    for name, array in sorted(tensors.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.digest()
 
 
 def save(path: Path, arrays: Mapping[str, np.ndarray], **description: Any) -> None:
@@ -41,38 +57,3 @@ def save(path: Path, arrays: Mapping[str, np.ndarray], **description: Any) -> No
 
 def load(path: Path) -> tuple[Arrays, dict[str, Any]]:
     return unpack(path.read_bytes())
-
-
-class Stored:
-    """Something that is saved as one file."""
-
-    def describe(self) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def to_arrays(self) -> Arrays:
-        raise NotImplementedError
-
-    @classmethod
-    def restore(cls, description: dict[str, Any], arrays: Arrays) -> Self:
-        raise NotImplementedError
-
-    def to_bytes(self) -> bytes:
-        return pack(self.to_arrays(), kind=type(self).__name__, **self.describe())
-
-    def save(self, path: Path) -> None:
-        with atomic(path) as scratch:
-            scratch.write_bytes(self.to_bytes())
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        arrays, description = unpack(data)
-        if description.get("kind") != cls.__name__:
-            raise TdsvError(f"holds a {description.get('kind', 'result')}, where a {cls.__name__} is needed")
-        return cls.restore(description, arrays)
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        try:
-            return cls.from_bytes(path.read_bytes())
-        except TdsvError as error:
-            raise InputError(path, str(error)) from None

@@ -9,8 +9,8 @@ from tdsv.hmm import kernels
 from tdsv.hmm.graphs import chain_graph
 from tdsv.hmm.mixtures import Mixtures, expand
 from tdsv.hmm.training import stay_probabilities
+from tdsv.methods import Arrays
 
-_PASSES = 10
 _PRIOR_COUNT = 0.5  # keeps the weight of a Gaussian that won no frames above zero
 
 
@@ -23,9 +23,18 @@ class ChainModel:
     visits: np.ndarray  # [states]
 
     @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "ChainModel":
+        return cls(arrays["means"], arrays["counts"], arrays["visits"])
+
+    def to_arrays(self) -> Arrays:
+        return {"means": self.means, "counts": self.counts, "visits": self.visits}
+
+    @classmethod
     def joined(cls, chains: Sequence["ChainModel"]) -> "ChainModel":
         return cls(
-            *(np.concatenate([getattr(chain, name) for chain in chains]) for name in ("means", "counts", "visits"))
+            np.concatenate([chain.means for chain in chains]),
+            np.concatenate([chain.counts for chain in chains]),
+            np.concatenate([chain.visits for chain in chains]),
         )
 
     @property
@@ -74,7 +83,9 @@ class ChainModel:
         return model
 
 
-def train_chain(takes: Sequence[np.ndarray], states: int, gaussians: int, variance: np.ndarray) -> ChainModel:
+def train_chain(
+    takes: Sequence[np.ndarray], states: int, gaussians: int, variance: np.ndarray, passes: int = 10
+) -> ChainModel:
     """Segmental training: one Gaussian a state from equal segments, then mixtures from equal parts of each state."""
     frames, visits = np.concatenate(takes), np.full(states, float(len(takes)))
 
@@ -88,5 +99,5 @@ def train_chain(takes: Sequence[np.ndarray], states: int, gaussians: int, varian
         state_means = sums.sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1), 1)[:, None, None]
         return ChainModel((sums + 0.1 * state_means) / (counts[..., None] + 0.1), counts, visits)
 
-    single = from_durations(np.ones(states), 1).refitted(takes, variance, _PASSES)
-    return from_durations(single.counts[:, 0], gaussians).refitted(takes, variance, _PASSES)
+    single = from_durations(np.ones(states), 1).refitted(takes, variance, passes)
+    return from_durations(single.counts[:, 0], gaussians).refitted(takes, variance, passes)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tdsv.hmm import kernels
+from tdsv.methods import Arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,13 @@ class Mixtures:
     def flat(cls, states: int, dimensions: int) -> "Mixtures":
         shape = (states, dimensions)
         return cls(np.ones(states), np.zeros(shape), np.ones(shape), np.arange(states + 1))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Mixtures":
+        return cls(arrays["weights"], arrays["means"], arrays["variances"], arrays["offsets"])
+
+    def to_arrays(self) -> Arrays:
+        return {"weights": self.weights, "means": self.means, "variances": self.variances, "offsets": self.offsets}
 
     @property
     def sizes(self) -> np.ndarray:

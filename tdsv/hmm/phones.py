@@ -11,7 +11,7 @@ from tdsv.errors import Unscorable
 from tdsv.hmm import kernels
 from tdsv.hmm.graphs import SILENCE_WORD, Chain, Graph, forced_graph, loose_graph
 from tdsv.hmm.mixtures import Mixtures, expand
-from tdsv.methods import Arrays, Words, from_strings, to_strings, vars_of
+from tdsv.methods import Arrays, Words, from_strings, to_strings
 
 SILENCE = "<sil>"
 MAX_LATTICE_CELLS = 200_000_000  # two minutes of continuous speech need about half of this
@@ -47,11 +47,10 @@ class PhoneModels:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "PhoneModels":
-        mixtures = Mixtures(arrays["weights"], arrays["means"], arrays["variances"], arrays["offsets"])
-        return cls(tuple(to_strings(arrays["phones"])), mixtures, arrays["stay"])
+        return cls(tuple(to_strings(arrays["phones"])), Mixtures.from_arrays(arrays), arrays["stay"])
 
     def to_arrays(self) -> Arrays:
-        return {"phones": from_strings(self.phones), "stay": self.stay, **vars_of(self.mixtures)}
+        return {"phones": from_strings(self.phones), "stay": self.stay, **self.mixtures.to_arrays()}
 
     @property
     def states_per_phone(self) -> int:
@@ -191,16 +190,26 @@ class Alignment:
     def speech_only(self) -> "Alignment":
         return replace(self, nodes=self.nodes[self.speech])
 
+    def resampled(self, frames: int, stride: float) -> "Alignment":
+        """For `frames` frames that are each `stride` of these long. Longer frames may miss a short state."""
+        if stride == 1 and frames == len(self.nodes):
+            return self
+        if stride == 1 or abs(frames * stride - len(self.nodes)) > 3 * max(stride, 1):
+            raise Unscorable(f"{frames} frames of features do not cover the {len(self.nodes)} that were aligned")
+        middles = ((np.arange(frames) + 0.5) * stride).astype(int)
+        return replace(self, nodes=self.nodes[middles.clip(max=len(self.nodes) - 1)])
+
     def phone_starts(self) -> np.ndarray:
         """The first frame of each phone, silence included."""
-        return self._entries(self.decoder.graph.place[self.nodes] % self.decoder.models.states_per_phone == 0)
+        return self._starts(self.decoder.graph.place[self.nodes] % self.decoder.models.states_per_phone)
 
     def word_spans(self) -> list[tuple[str, int, int]]:
         """Each word with its first frame and the frame after its last."""
-        starts = self._entries(self.decoder.graph.place[self.nodes] == 0).tolist()
-        index = self.word_index
+        starts, index = self._starts(self.decoder.graph.place[self.nodes]).tolist(), self.word_index
         spans = zip(starts, [*starts[1:], len(index)], strict=True)
         return [(self.words[index[first]], first, end) for first, end in spans if index[first] != SILENCE_WORD]
 
-    def _entries(self, wanted: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(wanted & (np.diff(self.nodes, prepend=-1) != 0))
+    def _starts(self, place: np.ndarray) -> np.ndarray:
+        """The frames that enter another unit, or the same one afresh, given each frame's place within its unit."""
+        first_node = self.nodes - place
+        return np.flatnonzero((np.diff(first_node, prepend=-1) != 0) | (np.diff(place, prepend=0) < 0))

@@ -6,31 +6,43 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from tdsv.features.recording import frames_within
 from tdsv.files import write_lines
 from tdsv.hmm.phones import Alignment
-from tdsv.methods import Arrays, Words
+from tdsv.methods import Arrays, Method, Words
 from tdsv.recipe.arks import ArkOutput, joined_lines
 from tdsv.recipe.experiment import ENROLL, TEST, Claimed
 from tdsv.recipe.features import Features
 from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.si_training import SiTraining
-from tdsv.system.segmenter import Segmenter
+from tdsv.system.segmenter import Segmentation, Segmenter
 
 
 @dataclass(frozen=True, eq=False)
 class Alignments(ArkOutput):
-    """Graph nodes by frame. A test that is decoded by force has the key UTTERANCE@WORD_WORD for each of its claims."""
+    """Graph nodes by frame. A test that is decoded by force has the key UTTERANCE@WORD_WORD for each of its claims.
+
+    With a search, `spans` holds the first and the end sample of each stretch that was kept; the rest is silence.
+    """
 
     si_model: str
     loose: bool
     subset: str
+    calibrated: bool = False  # a system that may serve callers always searches
 
     stage = 3
     main = "ali"
 
     @property
     def name(self) -> str:
-        return f"{self.si_model}-loose" if self.loose else self.si_model
+        added_search = self.searches and not self.training.spec.search
+        return self.si_model + "-loose" * self.loose + "-search" * added_search
+
+    @property
+    def searches(self) -> bool:
+        return self.calibrated or self.training.spec.search
 
     @property
     def directory(self) -> Path:
@@ -47,13 +59,21 @@ class Alignments(ArkOutput):
     def needs(self) -> Sequence[Output]:
         return [self.training, self.features]
 
+    def methods(self) -> Sequence[Method]:
+        return [self.experiment.config.phrase_search] if self.searches else []
+
     def inputs(self) -> Any:
         return [self.experiment.labels_digest(subset) for subset in (self.subset, *([ENROLL] if self.loose else []))]
 
     @cached_property
     def _segmenter(self) -> Segmenter:
         vocabulary = {word for _, words in self.experiment.claims(ENROLL) for word in words} if self.loose else ()
-        return replace(self.training.segmenter(), lexicon=self.experiment.lexicon, vocabulary=tuple(sorted(vocabulary)))
+        return replace(
+            self.training.segmenter(),
+            lexicon=self.experiment.lexicon,
+            vocabulary=tuple(sorted(vocabulary)),
+            search=self.experiment.config.phrase_search if self.searches else None,
+        )
 
     def segmenter(self) -> Segmenter:
         return self._segmenter
@@ -71,10 +91,19 @@ class Alignments(ArkOutput):
 
     def compute(self, item: Claimed) -> Arrays:
         utterance, words = item
-        alignment = self._segmenter.align(self.features.read(utterance), self._segmenter.claim(words))
-        key, step = self.key(*item), self._segmenter.front_end.step_ms / 1000
-        self._ctm.extend(f"{key} 1 {a * step:.2f} {(b - a) * step:.2f} {word}" for word, a, b in alignment.word_spans())
-        return {"ali": alignment.nodes}
+        recording, front_end = self.features.recording(utterance), self._segmenter.front_end
+        segmentation = self._segmenter.segment(recording, self._segmenter.claim(words))
+        alignment, spans = segmentation.alignment, segmentation.spans
+        frames = np.arange(len(alignment.nodes)) if spans is None else frames_within(spans, front_end.step)
+        key, seconds = self.key(*item), front_end.step_ms / 1000
+        for word, first, end in alignment.word_spans():
+            start, length = frames[first], frames[end - 1] + 1 - frames[first]
+            self._ctm.append(f"{key} 1 {start * seconds:.2f} {length * seconds:.2f} {word}")
+        if spans is None:
+            return {"ali": alignment.nodes}
+        nodes = np.zeros(len(recording.samples) // front_end.step, np.int32)  # node 0 is silence
+        nodes[frames] = alignment.nodes
+        return {"ali": nodes, "spans": spans.ravel()}
 
     def write(self, number: int, items: Sequence[tuple[str, Any]]) -> None:
         self._ctm.clear()
@@ -88,6 +117,12 @@ class Alignments(ArkOutput):
             self.directory / "words.ctm", sorted(lines, key=lambda line: (line.split()[0], float(line.split()[2])))
         )
 
-    def alignment(self, utterance: str, words: Words) -> Alignment:
-        nodes = self.read(self.key(utterance, words))
-        return Alignment(self._segmenter.decoder(self._segmenter.claim(words)), nodes)
+    def segmentation(self, utterance: str, words: Words, *features: Features) -> Segmentation:
+        """What `compute` found. Where nothing was cut, it reads `features` from their archives."""
+        key, segmenter, spans = self.key(utterance, words), self._segmenter, None
+        claim, nodes = segmenter.claim(words), self.read(key)
+        if self.searches:
+            spans = self.read(key, "spans").reshape(-1, 2)
+            nodes = nodes[frames_within(spans, segmenter.front_end.step)]
+        phrase = self.features.recording(utterance, *features).cut(spans)
+        return Segmentation(segmenter, claim, spans, phrase, Alignment(segmenter.decoder(claim), nodes))

@@ -55,15 +55,18 @@ class ArkOutput(ExperimentOutput):
         write_lines(self.work / f"{number}.unscorable", reasons)
 
     @cached_property
-    def _archive(self) -> Archive:
-        return loaded(Archive, self.directory / f"{self.main}.scp")
+    def _archives(self) -> dict[str, Archive]:
+        return {}
 
     def reasons(self) -> dict[str, str]:
         return loaded(read_reasons, self.directory / "unscorable")
 
-    def read(self, key: str) -> np.ndarray:
-        if key in self._archive:
-            return self._archive[key]
+    def read(self, key: str, name: str | None = None) -> np.ndarray:
+        name = name or self.main
+        if name not in self._archives:
+            self._archives[name] = loaded(Archive, self.directory / f"{name}.scp")
+        if key in self._archives[name]:
+            return self._archives[name][key]
         raise Unscorable(self.reasons()[key]) if key in self.reasons() else self.experiment.missing(key)
 
 

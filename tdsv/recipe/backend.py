@@ -1,17 +1,14 @@
 """Stage 5: each system's back end and calibration, saved as one model file."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from tdsv.checks.phrase import PhraseCheck
-from tdsv.compensation import Take
 from tdsv.corpus.datadir import read_genders
 from tdsv.errors import TdsvError
+from tdsv.features.recording import Recording
 from tdsv.formats.container import load, save
 from tdsv.hmm.phones import Grammar
 from tdsv.methods import Method, Words
@@ -23,15 +20,15 @@ from tdsv.recipe.experiment import CALIBRATION, SIMULATED, TRAIN
 from tdsv.recipe.fingerprints import file_digest, loaded
 from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.simulation import origin
-from tdsv.system.held_out import folds, trial_scores
+from tdsv.system import BUNDLED_MODEL, AlignedUtterance, System
 from tdsv.system.part import Part
-from tdsv.system.system import BUNDLED_MODEL, Heard, System
+from tdsv.system.training import Training, recalibrated
 from tdsv.verifiers import Example
 
 
 @dataclass(frozen=True, eq=False)
 class Backend(ExperimentOutput):
-    """A system that is already trained skips stages 1 to 4, and hears each utterance from its audio."""
+    """A system that is already trained skips stages 1 to 4, and starts each utterance from its audio."""
 
     name: str
 
@@ -64,9 +61,9 @@ class Backend(ExperimentOutput):
         return {}
 
     def sources(self, subset: str) -> list[Compensated]:
-        """What each part hears of a set."""
+        """What each part is given of a set."""
         if subset not in self._sources:
-            alignments = Alignments(self.experiment, self.spec.si_model, self.spec.loose, subset)
+            alignments = Alignments(self.experiment, self.spec.si_model, self.spec.loose, subset, self.spec.calibrated)
             parts = [] if self.trained else self.spec.parts.values()
             self._sources[subset] = [
                 Compensated(self.experiment, p.front_end, p.compensation, alignments) for p in parts
@@ -87,7 +84,12 @@ class Backend(ExperimentOutput):
         return [source for subset in subsets for source in self.sources(subset)]
 
     def methods(self) -> Sequence[Method]:
-        return [] if self.trained else [self.experiment.config.verifiers[p.verifier] for p in self.spec.parts.values()]
+        config = self.experiment.config
+        calibration = [config.calibration] if self.spec.calibrated or self._calibration_set else []
+        if self.trained:
+            return calibration
+        verifiers = [config.verifiers[part.verifier] for part in self.spec.parts.values()]
+        return [*verifiers, *config.checks_of(self.spec), *calibration]
 
     def inputs(self) -> Any:
         experiment = self.experiment
@@ -106,104 +108,60 @@ class Backend(ExperimentOutput):
     def system(self) -> System:
         return loaded(System.load, self.trained if self.trained and not self.path.exists() else self.path)
 
-    def claim(self, words: Words) -> Grammar:
-        return Grammar.of(words, self.experiment.lexicon)
-
-    def hear(self, subset: str, utterance: str, words: Words) -> Heard:
+    def utterance(self, subset: str, name: str, words: Words) -> AlignedUtterance:
+        """`System.align`, from the archives of stages 1 to 4 where there are any."""
         if self.trained:
-            if (found := self.experiment.utterances(subset).get(utterance)) is None:
-                raise self.experiment.missing(utterance)
-            return self.system().hear(found.load(), self.claim(words))
+            recording = Recording.of(self.experiment.samples(subset, name))
+            return self.system().align(recording, Grammar.of(words, self.experiment.lexicon))
         sources = self.sources(subset)
-        features = sources[0].alignments.features.read(utterance)  # first, since it knows why a recording is missing
-        takes = [source.take(utterance, words) for source in sources]
-        return Heard(self.claim(words), Take(features, takes[0].alignment), takes)
+        segmentation = sources[0].alignments.segmentation(name, words, *(source.features for source in sources))
+        return AlignedUtterance(segmentation, [source.take(name, segmentation) for source in sources])
 
-    def examples(self, subset: str) -> list[Example[Heard]]:
-        experiment = self.experiment
-        real = experiment.utterances(TRAIN if subset == SIMULATED else subset)
-        failed = {
-            key
-            for source in self.sources(subset)
-            for made in (source, source.features, source.alignments)
-            for key in made.reasons()
-        }
-        genders = read_genders(experiment.set_directory(TRAIN if subset == SIMULATED else subset))
+    def examples(self, subset: str) -> list[Example[AlignedUtterance]]:
+        experiment, real_set = self.experiment, TRAIN if subset == SIMULATED else subset
+        real, genders = experiment.utterances(real_set), read_genders(experiment.set_directory(real_set))
+        failed = set[str]()
+        for source in self.sources(subset):
+            failed.update(source.reasons(), source.features.reasons(), source.alignments.reasons())
         examples = []
         for name, words in experiment.claims(subset):
+            if name in failed:
+                continue
             original, copy, speed = origin(experiment, name) if subset == SIMULATED else (name, None, 1.0)
-            source = real[original]
-            call = source.call if copy is None else f"copy {copy}"
-            heard = partial(self.hear, subset, name, words)
-            if name not in failed:
-                examples.append(
-                    Example(
-                        source.speaker,
-                        original,
-                        words,
-                        heard,
-                        call,
-                        genders.get(source.speaker),
-                        copy is not None,
-                        speed,
-                    )
-                )
+            speaker, call = real[original].speaker, real[original].call if copy is None else f"copy {copy}"
+            load = partial(self.utterance, subset, name, words)
+            examples.append(
+                Example(speaker, original, words, load, call, genders.get(speaker), copy is not None, speed)
+            )
         return examples
 
-    def _training(self) -> list[Example[Heard]]:
-        return [example for subset in self._training_sets for example in self.examples(subset)]
+    def _calibration_examples(self) -> list[Example[AlignedUtterance]]:
+        return self.examples(CALIBRATION) if self._calibration_set else []
 
-    def _unfitted(self) -> System:
+    def _training(self) -> Training:
         config, sources = self.experiment.config, self.sources(TRAIN)
-        parts = [
-            Part(
-                source.features.front_end,
-                source.fitting.fitted(),
-                config.verifiers[spec.verifier],
-                spec.norm,
-                spec.top,
-                spec.simulated,
-            )
-            for source, spec in zip(sources, self.spec.parts.values(), strict=True)
-        ]
-        return System(self.name, sources[0].alignments.segmenter(), parts)
+        parts = []
+        for source, spec in zip(sources, self.spec.parts.values(), strict=True):
+            methods = source.features.front_end, source.fitting.fitted(), config.verifiers[spec.verifier]
+            parts.append(Part(*methods, spec.norm, spec.top, spec.simulated))
+        calibration = config.calibration if self.spec.calibrated else None
+        system = System(self.name, sources[0].alignments.segmenter(), parts, config.checks_of(self.spec), calibration)
+        examples = [example for subset in self._training_sets for example in self.examples(subset)]
+        return Training(system, examples, self._calibration_examples(), self.experiment.prompted)
 
     def make(self) -> Iterator[Sequence[Job]]:
-        jobs = [self.job("fit", self.fit)]
-        calibrates = self._calibration_set or (self.spec.calibrated and not self.trained)
-        if calibrates and not self._calibration_set:
-            count = len(folds([u.speaker for u in self.experiment.utterances(TRAIN).values()]))
-            jobs += [self.job(f"held-out.{fold + 1}", self.hold_out, fold) for fold in range(count)]
-        if self.spec.calibrated and self.spec.phrase_check and not self.trained:
-            jobs.append(self.job("phrase-check", self.fit_phrase_check))
-        yield jobs
-        yield [self.job("calibrate", self.assemble, calibrates)]
+        tasks = [] if self.trained else list(self._training().tasks())
+        yield [self.job(task, self.run_task, task) for task in tasks]
+        yield [self.job("finish", self.assemble, tasks)]
 
-    def fit(self) -> None:
-        system = System.load(self.trained) if self.trained else self._unfitted().fit(self._training())
-        system.save(self.work / "fitted")
+    def run_task(self, task: str) -> None:
+        save(self.work / task, self._training().tasks()[task]())
 
-    def hold_out(self, fold: int) -> None:
-        training = self._training()
-        people = folds([u.speaker for u in self.experiment.utterances(TRAIN).values()])[fold]
-        system = self._unfitted().fit([example for example in training if example.speaker not in people])
-        held_out = [e for e in training if e.speaker in people and e.speed == 1]
-        save(self.work / f"{fold}.trials", trial_scores(system, held_out, self.experiment.prompted))
-
-    def fit_phrase_check(self) -> None:
-        check, segmenter = PhraseCheck(), self._unfitted().segmenter
-        check.fit([example.viewed(partial(Heard.observed, segmenter=segmenter)) for example in self._training()])
-        save(self.work / "phrase-check", check.state)
-
-    def assemble(self, calibrates: bool) -> None:
-        system = System.load(self.work / "fitted")
-        if (self.work / "phrase-check").exists():
-            check = PhraseCheck()
-            check.state = load(self.work / "phrase-check")[0]
-            system = replace(system, phrase_check=check)
-        if self._calibration_set:
-            system = system.calibrate(trial_scores(system, self.examples(CALIBRATION), self.experiment.prompted))
-        elif calibrates:
-            parts = [load(path)[0] for path in sorted(self.work.glob("[!.]*.trials"))]
-            system = system.calibrate({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    def assemble(self, tasks: Sequence[str]) -> None:
+        if not self.trained:
+            system = self._training().finish({task: load(self.work / task)[0] for task in tasks})
+        elif self._calibration_set:
+            system = recalibrated(self.system(), self._calibration_examples(), self.experiment.prompted)
+        else:
+            system = self.system()
         system.save(self.path)

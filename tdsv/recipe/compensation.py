@@ -11,14 +11,15 @@ from tdsv.compensation import Compensation, Take
 from tdsv.compensation.base import NoCompensation
 from tdsv.errors import Unscorable
 from tdsv.grouping import subsample
-from tdsv.methods import Arrays, Method, Words
+from tdsv.methods import Arrays, Words
 from tdsv.recipe.alignment import Alignments
 from tdsv.recipe.arks import ArkOutput, ExperimentOutput
 from tdsv.recipe.experiment import TRAIN, Claimed
 from tdsv.recipe.features import Features
 from tdsv.recipe.fingerprints import loaded
 from tdsv.recipe.outputs import Job, Output
-from tdsv.system.segmenter import Compensator
+from tdsv.system.compensator import Compensator
+from tdsv.system.segmenter import Segmentation
 
 _MOST_TRAINING_UTTERANCES = 5000
 
@@ -64,15 +65,11 @@ class Compensated(ArkOutput):
         return {"feats": take.features, **take.estimates}
 
     def uncompensated(self, utterance: str, words: Words) -> Take:
-        features, alignment = self.features.read(utterance), self.alignments.alignment(utterance, words)
-        if len(features) != len(alignment.nodes):
-            raise Unscorable(f"{len(features)} frames of {self.front_end}, but {len(alignment.nodes)} aligned")
-        return Take(features, alignment)
+        return self.alignments.segmentation(utterance, words, self.features).take(self.features.front_end)
 
-    def take(self, utterance: str, words: Words) -> Take:
-        if self.copies_nothing:
-            return self.uncompensated(utterance, words)
-        return Take(self.read(self.alignments.key(utterance, words)), self.alignments.alignment(utterance, words))
+    def take(self, utterance: str, segmentation: Segmentation) -> Take:
+        key = self.alignments.key(utterance, segmentation.claim.words)
+        return segmentation.take(self.features.front_end, None if self.copies_nothing else self.read(key))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +87,7 @@ class CompensationFitting(ExperimentOutput):
     def needs(self) -> Sequence[Output]:
         return [self.train.features, self.train.alignments]
 
-    def methods(self) -> Sequence[Method]:
+    def methods(self) -> Sequence[Compensation]:
         return [self.experiment.config.compensations[self.train.compensation]]
 
     def make(self) -> Iterator[Sequence[Job]]:
@@ -102,9 +99,11 @@ class CompensationFitting(ExperimentOutput):
                 with suppress(Unscorable):
                     yield self.train.uncompensated(*claimed)
 
-        compensation = Compensation.create(self.methods()[0].describe())
+        compensation = self.methods()[0].untrained()
         compensation.fit(takes())
-        Compensator(self.train.alignments.segmenter(), compensation).save(self.directory / "final.tdsv")
+        Compensator(self.train.alignments.segmenter(), compensation, self.train.features.front_end.step_ms).save(
+            self.directory / "final.tdsv"
+        )
 
     def fitted(self) -> Compensation:
         return loaded(Compensator.load, self.directory / "final.tdsv").compensation

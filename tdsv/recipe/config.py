@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from tdsv.audio.telephone import Handset
+from tdsv.checks import Check
 from tdsv.compensation import Compensation
 from tdsv.errors import TdsvError
 from tdsv.features import FrontEnd
@@ -24,7 +25,9 @@ from tdsv.hmm.training import Schedule
 from tdsv.methods import Method, load_plugins
 from tdsv.recipe.home import recipe_home
 from tdsv.recipe.yaml_files import Layers, merged
+from tdsv.scoring.calibration import Calibration
 from tdsv.scoring.normalisation import Norm
+from tdsv.system.search import Search
 from tdsv.verifiers import Verifier
 
 SUFFIXES = {"-adapt": "adapt", "-calibrated": "calibrated", "-loose": "loose"}
@@ -37,7 +40,8 @@ def _method(kind: type[Method]) -> PlainValidator:
             raise ValueError("needs a `type`, as in {type: NAME}")
         settings = dict(description)
         try:
-            return TypeAdapter(kind.find(settings.pop("type"))).validate_python(settings)
+            chosen = kind.find(settings.pop("type"))
+            return TypeAdapter(chosen).validate_python(chosen.arguments(settings))
         except TdsvError as error:
             raise ValueError(error) from None
 
@@ -54,6 +58,7 @@ class SiModel(_Section):
     schedule: Schedule = Schedule()
     realign_every: PositiveInt = 4
     simulated_copies: NonNegativeInt = 0
+    search: bool = False
     model: Path | None = None
 
 
@@ -72,7 +77,7 @@ class SystemSpec(_Section):
     loose: bool = False
     adapt: bool = False
     calibrated: bool = False
-    phrase_check: bool = True
+    checks: list[Name] | None = None
     model: Path | None = None
 
 
@@ -97,6 +102,10 @@ class Config(_Section):
     front_ends: dict[Name, Annotated[FrontEnd, _method(FrontEnd)]]
     compensations: dict[Name, Annotated[Compensation, _method(Compensation)]]
     verifiers: dict[Name, Annotated[Verifier, _method(Verifier)]]
+    checks: dict[Name, Annotated[Check, _method(Check)]]
+    default_checks: list[Name]
+    phrase_search: Annotated[Search, _method(Search)]
+    calibration: Annotated[Calibration, _method(Calibration)]
     si_models: dict[Name, SiModel]
     systems: dict[Name, SystemSpec]
     default_systems: list[str]
@@ -115,6 +124,10 @@ class Config(_Section):
         raise TdsvError(
             f"no system is called '{name}': choose from {', '.join(self.systems)}, each also with {', '.join(SUFFIXES)}"
         )
+
+    def checks_of(self, system: SystemSpec) -> list[Check]:
+        usual = self.default_checks if system.calibrated else []
+        return [self.checks[name] for name in (usual if system.checks is None else system.checks)]
 
 
 def load_config(extra: Path | None = None) -> Config:
@@ -152,21 +165,22 @@ def _inherited(layers: Layers, chain: tuple[str, ...]) -> Any:
 
 
 def _check_references(config: Config, layers: Layers) -> None:
-    def check(location: tuple[str, ...], section: _Section, *fields: str) -> None:
-        for field in fields:
-            if (name := getattr(section, field)) not in (known := getattr(config, f"{field}s")):
-                raise layers.error((*location, field), f"'{name}' is not one of {field}s: {', '.join(known)}")
+    def require(location: tuple[str, ...], name: str, section: str) -> None:
+        if name not in (known := getattr(config, section)):
+            raise layers.error(location, f"'{name}' is not one of {section}: {', '.join(known)}")
 
+    for check in config.default_checks:
+        require(("default_checks",), check, "checks")
     for name, model in config.si_models.items():
-        check(("si_models", name), model, "front_end")
+        require(("si_models", name, "front_end"), model.front_end, "front_ends")
     for name, system in config.systems.items():
         if system.model:
             continue
-        check(("systems", name), system, "si_model")
+        require(("systems", name, "si_model"), system.si_model, "si_models")
         if not system.parts:
             raise layers.error(("systems", name), "needs `parts`, or a `model` that is already trained")
-        step = config.front_ends[config.si_models[system.si_model].front_end].step_ms
+        for check in system.checks or []:
+            require(("systems", name, "checks"), check, "checks")
         for label, part in system.parts.items():
-            check(location := ("systems", name, "parts", label), part, "front_end", "compensation", "verifier")
-            if config.front_ends[part.front_end].step_ms != step:
-                raise layers.error((*location, "front_end"), f"must step by {step} ms, as the system's SI model does")
+            for role in ("front_end", "compensation", "verifier"):
+                require(("systems", name, "parts", label, role), getattr(part, role), f"{role}s")

@@ -15,7 +15,7 @@ from tdsv.recipe.backend import Backend
 from tdsv.recipe.experiment import ENROLL
 from tdsv.recipe.fingerprints import file_digest
 from tdsv.recipe.outputs import Output
-from tdsv.system.system import Voiceprint
+from tdsv.system import Voiceprint
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Enrolment(ArkOutput):
         system, probes, reasons = self.backend.system(), [], []
         for utterance, words in item:
             try:
-                probes.append(system.prepare(self.backend.hear(ENROLL, utterance, words)))
+                probes.append(system.prepare(self.backend.utterance(ENROLL, utterance, words)))
             except Unscorable as reason:
                 reasons.append(f"{utterance}: {reason}")
                 print(f"enrolled without {reasons[-1]}")

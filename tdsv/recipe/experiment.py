@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tdsv.corpus.datadir import Utterance, read_bad_recordings, read_data_dir
 from tdsv.corpus.protocol import Trial, read_protocol
 from tdsv.errors import InputError, Unscorable
@@ -53,6 +55,17 @@ class Experiment(DropsCaches):
 
     def missing(self, utterance: str) -> Unscorable:
         return Unscorable(self._bad_recordings.get(utterance, f"{utterance} is not in the data directory"))
+
+    def samples(self, name: str, utterance: str) -> np.ndarray:
+        found = self.utterances(name).get(utterance)
+        if found is None:
+            raise self.missing(utterance)
+        try:
+            return found.load()
+        except InputError as error:
+            if found.digest:  # stage 0 could read it, so it has changed since
+                raise
+            raise Unscorable(str(error)) from None
 
     def check_training(self) -> None:
         """Stage 0 keeps a corpus's own evaluated speakers out of `train`; a borrowed `train` is checked here."""

@@ -1,8 +1,9 @@
 """Stage 1: one front end's features of one set of utterances."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,20 @@ import numpy as np
 
 from tdsv.corpus.archives import Archive
 from tdsv.corpus.datadir import Utterance
-from tdsv.errors import InputError, TdsvError, Unscorable
+from tdsv.errors import TdsvError, Unscorable
 from tdsv.features import FrontEnd, KaldiFeatures
+from tdsv.features.recording import Recording
 from tdsv.files import numbered_lines
-from tdsv.methods import Arrays, Method
-from tdsv.recipe.arks import ArkOutput
-from tdsv.recipe.experiment import SIMULATED
+from tdsv.formats.container import load, save
+from tdsv.grouping import subsample
+from tdsv.methods import Arrays
+from tdsv.recipe.arks import ArkOutput, ExperimentOutput
+from tdsv.recipe.experiment import SIMULATED, TRAIN
 from tdsv.recipe.fingerprints import file_digest, loaded, stamp
-from tdsv.recipe.outputs import Output
+from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.simulation import SimulatedCopies
+
+_MOST_TRAINING_UTTERANCES = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,24 +40,36 @@ class Features(ArkOutput):
         return self.experiment.directory / "features" / self.name / self.subset
 
     @cached_property
+    def _fitting(self) -> "FrontEndFitting | None":
+        learns = type(self.methods()[0]).fit is not FrontEnd.fit
+        return FrontEndFitting(self.experiment, self.name) if learns else None
+
+    @cached_property
+    def _front_end(self) -> FrontEnd:
+        return self._fitting.fitted() if self._fitting else self.methods()[0]
+
+    @property
     def front_end(self) -> FrontEnd:
-        return self.experiment.config.front_ends[self.name]
+        """With whatever it has learnt, once stage 1 has run."""
+        return self._front_end
 
     @cached_property
     def _outside_scp(self) -> Path | None:
-        if not isinstance(self.front_end, KaldiFeatures):
+        front_end = self.methods()[0]
+        if not isinstance(front_end, KaldiFeatures):
             return None
         if self.subset == SIMULATED:
             raise TdsvError(
                 f"'{self.name}' is made outside tdsv, so no system that learns from simulated phones can use it"
             )
-        return Path(self.front_end.scp.replace("{set}", self.subset))
+        return Path(front_end.scp.replace("{set}", self.subset))
 
     def needs(self) -> Sequence[Output]:
-        return [SimulatedCopies(self.experiment)] if self.subset == SIMULATED else []
+        copies: list[Output] = [SimulatedCopies(self.experiment)] if self.subset == SIMULATED else []
+        return [*copies, self._fitting] if self._fitting else copies
 
-    def methods(self) -> Sequence[Method]:
-        return [self.front_end]
+    def methods(self) -> Sequence[FrontEnd]:
+        return [self.experiment.config.front_ends[self.name]]
 
     def inputs(self) -> Any:
         if scp := self._outside_scp:
@@ -69,9 +87,46 @@ class Features(ArkOutput):
             if features is None or not len(features) or not np.isfinite(features).all():
                 raise Unscorable(f"{scp} has no usable features for it")
             return {"feats": features.astype(np.float32)}
-        try:
-            return {"feats": self.front_end.extract(item.load())}
-        except InputError as error:
-            if item.digest:  # stage 0 could read it, so it has changed since
-                raise
-            raise Unscorable(str(error)) from None
+        return {"feats": self.front_end.extract(self.experiment.samples(self.subset, item.id))}
+
+    def recording(self, utterance: str, *others: "Features") -> Recording:
+        """It reads these features and the `others` from their archives."""
+        stored = {each.front_end.key: partial(each.read, utterance) for each in (self, *others)}
+        return Recording(partial(self.experiment.samples, self.subset, utterance), stored)
+
+
+@dataclass(frozen=True, eq=False)
+class FrontEndFitting(ExperimentOutput):
+    """The state of a front end that learns from `train`."""
+
+    name: str
+
+    stage = 1
+
+    @property
+    def directory(self) -> Path:
+        return self.experiment.directory / "features" / self.name / "model"
+
+    def methods(self) -> Sequence[FrontEnd]:
+        return [self.experiment.config.front_ends[self.name]]
+
+    def inputs(self) -> Any:
+        return self.experiment.audio_digest(TRAIN)
+
+    def make(self) -> Iterator[Sequence[Job]]:
+        yield [self.job("fit", self.fit)]
+
+    def fit(self) -> None:
+        def recordings() -> Iterator[np.ndarray]:
+            for utterance in subsample(list(self.experiment.utterances(TRAIN)), _MOST_TRAINING_UTTERANCES):
+                with suppress(Unscorable):
+                    yield self.experiment.samples(TRAIN, utterance)
+
+        front_end = self.methods()[0].untrained()
+        front_end.fit(recordings())
+        save(self.directory / "state", front_end.state)
+
+    def fitted(self) -> FrontEnd:
+        front_end = self.methods()[0].untrained()
+        front_end.state = loaded(load, self.directory / "state")[0]
+        return front_end

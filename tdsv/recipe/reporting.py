@@ -84,14 +84,14 @@ class Report(ExperimentOutput):
         utterances = self.experiment.utterances(TEST)
         for name, claim in dict(self.experiment.claims(TEST)).items():
             if name in utterances and (said := self.experiment.words(utterances[name])):
-                heard: Words = ()
+                decoded: Words = ()
                 with suppress(Unscorable):
-                    take = source.take(name, claim)
+                    take = scores.backend.utterance(TEST, name, claim).takes[0]
                     alignment = take.alignment
                     if source.front_end == source.alignments.features.name:
                         alignment = alignment.decoder.align(source.features.front_end.observe(take.features))
-                    heard = tuple(word for word, _, _ in alignment.word_spans())
-                errors, total = errors + word_errors(said, heard), total + len(said)
+                    decoded = tuple(word for word, _, _ in alignment.word_spans())
+                errors, total = errors + word_errors(said, decoded), total + len(said)
         write_lines(self.work / f"{scores.name}.accuracy", [json.dumps(1 - errors / total if total else None)])
 
     def _channel_estimates(self, source: Compensated) -> ChannelEstimates | None:
@@ -125,11 +125,11 @@ class Report(ExperimentOutput):
         return ChannelEstimates(front_end.edges_hz[1:-1], true_db, estimated, convergence, front_end.step_ms / 1000)
 
 
-def word_errors(said: Words, heard: Words) -> int:
+def word_errors(said: Words, decoded: Words) -> int:
     """Substitutions, deletions and insertions."""
-    row = list(range(len(heard) + 1))
+    row = list(range(len(decoded) + 1))
     for count, word in enumerate(said, 1):
         above, row = row, [count]
-        for place, other in enumerate(heard):
+        for place, other in enumerate(decoded):
             row.append(min(above[place] + (word != other), above[place + 1] + 1, row[place] + 1))
     return row[-1]

@@ -21,7 +21,7 @@ from tdsv.recipe.enrolment import Enrolment
 from tdsv.recipe.experiment import TEST, Claimed
 from tdsv.recipe.fingerprints import file_digest, loaded
 from tdsv.recipe.outputs import Job, Output, shards
-from tdsv.system.system import Voiceprint
+from tdsv.system import Voiceprint
 
 _PHRASES_A_JOB = 1000
 _TRIALS_A_JOB = 250_000
@@ -134,32 +134,27 @@ class Scores(ExperimentOutput):
             for update in updates[applied:]:
                 for phrase in zip(update.utterances, update.claims, strict=True):
                     with suppress(Unscorable):
-                        voiceprint = system.adapt(voiceprint, system.prepare(self.backend.hear(TEST, *phrase)))
+                        voiceprint = system.adapt(voiceprint, system.prepare(self.backend.utterance(TEST, *phrase)))
             applied = len(updates)
             yield voiceprint
 
     def score(
         self, number: int, models: Sequence[tuple[str, list[Trial]]], phrases: Sequence[tuple[Claimed, np.ndarray]]
     ) -> None:
+        """Each phrase against its rows of `models`."""
         system, found = self.backend.system(), list(self._voiceprints(models))
         enrolled = np.array([isinstance(voiceprint, Voiceprint) for voiceprint in found])
-        panel = (
-            system.panel([voiceprint for voiceprint in found if isinstance(voiceprint, Voiceprint)])
-            if enrolled.any()
-            else None
-        )
-        place = np.cumsum(enrolled) - 1
+        voiceprints = [voiceprint for voiceprint in found if isinstance(voiceprint, Voiceprint)]
+        panel = system.panel(voiceprints) if voiceprints else None
+        panel_row = np.cumsum(enrolled) - 1
         results, reasons = [], []
         for phrase, rows in phrases:
-            scores, cause = (
-                np.full(len(rows), np.nan),
-                "the model does not cover the claim, or the test is too short for it",
-            )
+            scores, usable = np.full(len(rows), np.nan), enrolled[rows]
+            cause = "the model does not cover the claim, or the test is too short for it"
             try:
-                if panel and (usable := enrolled[rows]).any():
-                    scores[usable] = system.score(
-                        panel, place[rows[usable]], system.prepare(self.backend.hear(TEST, *phrase))
-                    )
+                if panel and usable.any():
+                    probe = system.prepare(self.backend.utterance(TEST, *phrase))
+                    scores[usable] = system.score(system.evidence(panel, panel_row[rows[usable]], probe))
             except Unscorable as reason:
                 cause = str(reason)
                 print(f"{phrase[0]}: {cause}")

@@ -49,14 +49,18 @@ class SiTraining(ExperimentOutput):
 
     def inputs(self) -> Any:
         source = file_digest(self.spec.model) if self.spec.model else self.experiment.labels_digest(TRAIN)
-        return [self.spec.model_dump(), source, self.experiment.config.front_ends[self.spec.front_end].describe()]
+        return [
+            self.spec.model_dump(exclude={"search"}),
+            source,
+            self.experiment.config.front_ends[self.spec.front_end].describe(),
+        ]
 
     def segmenter(self) -> Segmenter:
         return loaded(Segmenter.load, self.directory / "final.tdsv")
 
     def make(self) -> Iterator[Sequence[Job]]:
-        front_end = self.experiment.config.front_ends[self.spec.front_end]
         if self.spec.model:
+            front_end = self.experiment.config.front_ends[self.spec.front_end]
             borrowed = Segmenter.load(self.spec.model)
             if borrowed.front_end.describe() != front_end.describe():
                 raise TdsvError(f"{self.spec.model} was trained on other features than '{self.spec.front_end}'")
@@ -78,7 +82,7 @@ class SiTraining(ExperimentOutput):
             progress.append(f"{index + 1}\t{len(statistics.counts)}\t{likelihoods[0]:.4f}\t{likelihoods[1]:.4f}")
             models = updated
         write_lines(self.directory / "passes.tsv", progress)
-        Segmenter(front_end, models, self.experiment.lexicon).save(self.directory / "final.tdsv")
+        Segmenter(self.features[TRAIN].front_end, models, self.experiment.lexicon).save(self.directory / "final.tdsv")
 
     def _claims(self, subset: str) -> list[Claimed]:
         claims = self.experiment.claims(subset)

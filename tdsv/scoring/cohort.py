@@ -17,7 +17,6 @@ from tdsv.scoring.normalisation import cohort_moments
 _MOST_SPEAKERS = 100
 _USEFUL_VOICES = 48
 _MOST_PROBES = 1500
-_MOST_PROBES_A_MODEL_MEETS = 200
 
 
 class Verifier(Protocol):
@@ -36,29 +35,38 @@ def cohort_voices(training: Sequence[Example[Take]], most: int) -> list[list[Exa
     return subsample(real, most) + subsample(changed, max(_USEFUL_VOICES - len(real), 0))
 
 
+def _most_useful_first(examples: Sequence[Example[Take]], popularity: Counter[Words]) -> list[Example[Take]]:
+    """The first take of each text before any second one, and the commonest texts first."""
+    ranked = []
+    for same_text in grouped(examples, lambda example: example.words).values():
+        ranked += [((repeat, -popularity[example.words]), example) for repeat, example in enumerate(same_text)]
+    return [example for _, example in sorted(ranked, key=lambda entry: entry[0])]
+
+
 class Cohort:
     """For a phrase that half of its speakers said, the cohort is those takes; for any other, all that they said."""
 
-    def __init__(self, verifier: Verifier, arrays: Arrays, top: int | None) -> None:
-        self.arrays, self._verifier, self._top = arrays, verifier, top
+    def __init__(self, verifier: Verifier, arrays: Arrays, top: int | None, probes: int) -> None:
+        """`probes` is the most takes that a model is scored against."""
+        self.arrays, self._verifier, self._top, self._probes = arrays, verifier, top, probes
         self._members = list(zip(arrays["speakers"], to_strings(arrays["texts"]), unnest_list(arrays), strict=True))
         said_by = Counter(text for _, text in {(speaker, text) for speaker, text, _ in self._members})
         self._phrases = {text for text, count in said_by.items() if count >= len(set(arrays["speakers"])) / 2}
         self._groups: dict[str | None, tuple[Any, np.ndarray, list[Arrays]]] = {}
 
-    @classmethod
-    def gather(cls, verifier: Verifier, training: Sequence[Example[Take]], top: int | None) -> "Cohort":
+    @staticmethod
+    def gather(verifier: Verifier, training: Sequence[Example[Take]]) -> Arrays:
+        """The arrays of a cohort: an equal share of takes from each voice."""
         popularity = Counter(example.words for example in training)
-        people = cohort_voices(training, _MOST_SPEAKERS)
-        members = []
-        for speaker, examples in enumerate(people):
-            takes = grouped(examples, lambda example: example.words).values()
-            ranked = [(rank, -popularity[e.words], e) for same in takes for rank, e in enumerate(same)]
-            for *_, example in sorted(ranked, key=lambda entry: entry[:2])[: _MOST_PROBES // len(people)]:
+        voices = cohort_voices(training, _MOST_SPEAKERS)
+        speakers, texts, probes = [], [], []
+        for speaker, examples in enumerate(voices):
+            for example in _most_useful_first(examples, popularity)[: _MOST_PROBES // len(voices)]:
                 with suppress(Unscorable):
-                    members.append((speaker, " ".join(example.words), verifier.prepare(example.load())))
-        speakers, texts, probes = zip(*members, strict=True)
-        return cls(verifier, {"speakers": np.array(speakers), "texts": from_strings(texts), **nest_list(probes)}, top)
+                    probes.append(verifier.prepare(example.load()))
+                    speakers.append(speaker)
+                    texts.append(" ".join(example.words))
+        return {"speakers": np.array(speakers), "texts": from_strings(texts), **nest_list(probes)}
 
     def _group(self, words: Words) -> tuple[Any, np.ndarray, list[Arrays]]:
         phrase = text if (text := " ".join(words)) in self._phrases else None
@@ -66,7 +74,7 @@ class Cohort:
             members = [member for member in self._members if phrase in (None, member[1])]
             by_speaker = grouped(members, lambda member: member[0]).values()
             models = [self._verifier.enrol([probe for *_, probe in own]) for own in by_speaker]
-            probes = subsample([probe for *_, probe in members], _MOST_PROBES_A_MODEL_MEETS)
+            probes = subsample([probe for *_, probe in members], self._probes)
             self._groups[phrase] = self._verifier.panel(models), np.arange(len(models)), probes
         return self._groups[phrase]
 

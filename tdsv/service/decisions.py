@@ -17,6 +17,7 @@ class Decision:
     score: float = FLOOR_SCORE  # the natural-log likelihood ratio, or the floor if the audio was not scored
     speaker: str | None = None
     adapted: bool = False
+    code: str = ""
 
     def __bool__(self) -> bool:
         return self.decision == "accept"

@@ -8,22 +8,21 @@ import numpy as np
 
 from tdsv.errors import Unscorable
 from tdsv.grouping import grouped
-from tdsv.service.judging import Attempt
-from tdsv.service.recordings import Recording
+from tdsv.service.judging import Attempt, Scored
 from tdsv.service.store import Enrolled, Speaker, transaction
-from tdsv.system.system import System, Voiceprint
+from tdsv.system import System, Voiceprint
 
 _VOICEPRINTS_AT_ONCE = 100
 
 
 class Match(NamedTuple):
-    evidence: np.ndarray
+    evidence: Scored
     speaker: Speaker
     enrolled: Enrolled
     attempt: Attempt
 
 
-def best_match(store: Path, speakers: Sequence[Speaker], systems: Mapping[str, System], recording: Recording) -> Match:
+def best_match(store: Path, speakers: Sequence[Speaker], systems: Mapping[str, System], recording: np.ndarray) -> Match:
     """The recording is aligned once for each distinct phrase."""
     best, failure = None, Unscorable("too short for any enrolled phrase")
     for (model, _), group in grouped(speakers, lambda each: (each.model, each.text)).items():
@@ -32,7 +31,7 @@ def best_match(store: Path, speakers: Sequence[Speaker], systems: Mapping[str, S
             for batch in _batches(store, group):
                 voiceprints = [Voiceprint.from_bytes(enrolled.voiceprint) for _, enrolled in batch]
                 attempt = attempt or Attempt(systems[model], recording, voiceprints[0].claim)
-                for evidence, (speaker, enrolled) in zip(attempt.evidence(voiceprints), batch, strict=True):
+                for evidence, (speaker, enrolled) in zip(attempt.scores(voiceprints), batch, strict=True):
                     if evidence[0] > (best.evidence[0] if best else -np.inf):
                         best = Match(evidence, speaker, enrolled, attempt)
         except Unscorable as reason:

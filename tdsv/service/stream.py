@@ -7,9 +7,9 @@ import numpy as np
 
 from tdsv.audio import RATE
 from tdsv.audio.decode import to_telephone_rate, ulaw_to_float
+from tdsv.audio.levels import BLOCK, block_levels, noise_and_speech_db
 from tdsv.errors import TdsvError
 from tdsv.service.decisions import Decision
-from tdsv.service.recordings import BLOCK, block_levels, noise_and_speech_db
 
 Encoding = Literal["pcm16", "ulaw"]
 

@@ -1,33 +1,23 @@
 """Checking enrolment takes: a bad one would spoil every later call."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
-from tdsv.audio import RATE
-from tdsv.checks import replay
+from tdsv.audio.levels import snr_db
 from tdsv.errors import TdsvError, Unscorable
+from tdsv.features.base import clipped_share
 from tdsv.hmm.phones import Grammar
 from tdsv.lexicon import complete
 from tdsv.methods import Words
-from tdsv.service.recordings import Audio, Recording
-from tdsv.system.system import Probe, System
+from tdsv.service.judging import Attempt
+from tdsv.system import VOICE, System, Voiceprint
 
 _LEAST_SPEECH_SECONDS = 0.5
 _MOST_CLIPPED = 0.02
 _LEAST_SNR_DB = 14.0
 # Log odds: for the words by the phone models alone, of one take and of all on average; then against the other takes.
 _OTHER_WORDS_ALONE, _OTHER_TEXT, _OTHER_WORDS, _OTHER_VOICE = -8.0, -5.0, -2.5, -2.0
-_ONLY_ROW = np.zeros(1, int)
-
-
-@dataclass(frozen=True)
-class Checked:
-    name: str
-    probe: Probe
-    mark: np.ndarray
 
 
 def claim_for(system: System, words: Words) -> Grammar:
@@ -37,56 +27,48 @@ def claim_for(system: System, words: Words) -> Grammar:
     return Grammar.of(words, complete(system.segmenter.lexicon, words))
 
 
-def checked_takes(system: System, takes: Sequence[Audio], claims: Sequence[Grammar], rate: int | None) -> list[Checked]:
-    """All the takes, or one error that says which are wrong and why."""
-    good, faults = [], []
-    for number, (audio, claim) in enumerate(zip(takes, claims, strict=True), 1):
-        name = f"take {number}" if isinstance(audio, np.ndarray) else f"take {number} ({audio})"
-        try:
-            good.append(_check_alone(system, name, Recording.of(audio, rate), claim))
-        except Unscorable as reason:
-            faults.append(f"{name}: {reason}")
-    for first, second in combinations(good, 2):
-        if replay.same_recording(first.mark, second.mark):
-            faults.append(f"{second.name}: the same recording as {first.name}")
-    if not faults and np.mean([system.words_alone(take.probe) for take in good]) < _OTHER_TEXT:
-        faults = [f"{take.name}: other words than '{' '.join(take.probe.claim.words)}'" for take in good]
-    if faults := faults or _odd_one_out(system, good):
-        raise TdsvError(f"enrolment refused: {'; '.join(faults)}")
-    return good
+def word_odds(take: Attempt) -> float:
+    """The log odds that the take says its claim, by the phone models alone."""
+    return take.system.evidence_alone(take.probe).get("words", np.inf)
 
 
-def _check_alone(system: System, name: str, recording: Recording, claim: Grammar) -> Checked:
-    if (seconds := len(recording.samples) / RATE) < _LEAST_SPEECH_SECONDS:
-        raise Unscorable(f"too short: {seconds:.1f} s")
-    if recording.clipped > _MOST_CLIPPED:
-        raise Unscorable(f"clipped: {recording.clipped:.0%} of the samples are at the limit")
-    if recording.snr_db < _LEAST_SNR_DB:
-        raise Unscorable(
-            f"too noisy: speech is {recording.snr_db:.0f} dB above the noise, and {_LEAST_SNR_DB:.0f} is needed"
-        )
-    heard = system.hear(recording.samples, claim)
-    seconds = heard.plain.alignment.speech.sum() * system.segmenter.front_end.step_ms / 1000
+def check_take(take: Attempt) -> None:
+    """Raise Unscorable, with a code, if the take is unfit on its own."""
+    phrase, segmentation = take.phrase, take.utterance.segmentation
+    if (clipped := clipped_share(phrase, phrase.min(), phrase.max())) > _MOST_CLIPPED:
+        raise Unscorable(f"clipped: {clipped:.0%} of the samples are at the limit", code="clipped")
+    if (snr := snr_db(phrase)) < _LEAST_SNR_DB:
+        cause = f"too noisy: speech is {snr:.0f} dB above the noise, and {_LEAST_SNR_DB:.0f} is needed"
+        raise Unscorable(cause, code="too_noisy")
+    seconds = segmentation.alignment.speech.sum() * take.system.segmenter.front_end.step_ms / 1000
     if seconds < _LEAST_SPEECH_SECONDS:
-        raise Unscorable(f"too short: {seconds:.1f} s of speech, and {_LEAST_SPEECH_SECONDS} is needed")
-    probe = system.prepare(heard)
-    if system.words_alone(probe) < _OTHER_WORDS_ALONE:
-        raise Unscorable(f"other words than '{' '.join(claim.words)}', or too short for them")
-    return Checked(name, probe, replay.mark(recording.samples))
+        cause = f"too short: {seconds:.1f} s of speech, and {_LEAST_SPEECH_SECONDS} is needed"
+        raise Unscorable(cause, code="too_short")
+    if word_odds(take) < _OTHER_WORDS_ALONE:
+        raise Unscorable(f"other words than '{' '.join(take.claim.words)}', or too short for them", code="wrong_words")
 
 
-def _odd_one_out(system: System, takes: Sequence[Checked]) -> list[str]:
-    """Each take is verified against the rest. Of two that differ, either may be the wrong one."""
+def faults_between(takes: Sequence[Attempt]) -> dict[int, Unscorable]:
+    """What is wrong with takes that each passed `check_take`, by their index. Of two that differ, either may be."""
+    if np.mean([word_odds(take) for take in takes]) < _OTHER_TEXT:
+        fault = Unscorable(f"other words than '{' '.join(takes[0].claim.words)}'", code="wrong_words")
+        return dict.fromkeys(range(len(takes)), fault)
     if len(takes) < 2:
-        return []
+        return {}
     evidence = []
     for take in takes:
-        panel = system.panel([system.enrol([other.probe for other in takes if other is not take])])
-        evidence.append(np.concatenate(system.evidence(panel, _ONLY_ROW, take.probe)))
-    voice, words = np.nan_to_num(np.transpose(evidence), nan=0, posinf=0)
-    for odds, least, fault in (words, _OTHER_WORDS, "other words"), (voice, _OTHER_VOICE, "another voice"):
+        rest = take.system.enrol([other.probe for other in takes if other is not take])
+        evidence.append(take.scores([rest])[0].evidence)
+    for name, least, cause, code in (
+        ("words", _OTHER_WORDS, "other words", "wrong_words"),
+        (VOICE, _OTHER_VOICE, "another voice", "wrong_voice"),
+    ):
+        odds = np.nan_to_num([each.get(name, 0) for each in evidence])
         if odds.min() < least:
-            odd = takes[odds.argmin()]
-            others = "the other takes" if len(takes) > 2 else next(take.name for take in takes if take is not odd)
-            return [f"{odd.name}: {fault} than in {others}"]
-    return []
+            return {int(odds.argmin()): Unscorable(f"{cause} than in the other takes", code=code)}
+    return {}
+
+
+def shortfall(system: System, voiceprint: Voiceprint) -> TdsvError | None:
+    """Why no threshold could keep the false-accept rate for this voiceprint, if that is so."""
+    return None

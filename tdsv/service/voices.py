@@ -7,7 +7,6 @@ import secrets
 import time
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -21,12 +20,12 @@ from tdsv.hmm.phones import Grammar
 from tdsv.lexicon import normalise
 from tdsv.service.decisions import Decision, Policy
 from tdsv.service.identification import best_match
-from tdsv.service.judging import Attempt
-from tdsv.service.recordings import Audio, Recording
+from tdsv.service.judging import Attempt, Scored
+from tdsv.service.recordings import Audio, samples_of
 from tdsv.service.store import Enrolled, Speaker, Transaction, transaction
 from tdsv.service.stream import Encoding, Stream
-from tdsv.service.takes import checked_takes, claim_for
-from tdsv.system.system import BUNDLED_MODEL, System, Voiceprint
+from tdsv.service.takes import check_take, claim_for, faults_between
+from tdsv.system import BUNDLED_MODEL, System, Voiceprint
 
 _DIGITS = "0123456789"
 _MOST_TAKES, _MOST_WORDS, _LONGEST_NAME = 50, 40, 200
@@ -78,10 +77,22 @@ class Voices:
         if not prompted and len(set(said)) > 1:
             raise TdsvError("the takes of a pass-phrase must share one text; to enrol digits for prompts, say so")
         claims = [claim_for(system, words) for words in said]
-        checked = checked_takes(system, takes, claims, rate)
+        checked: list[Attempt] = []
+        try:
+            for audio, claim in zip(takes, claims, strict=True):
+                take = Attempt(system, samples_of(audio, rate), claim, prompted)
+                check_take(take)
+                for number, earlier in enumerate(checked, 1):
+                    if replay.same_recording(replay.mark(take.phrase), replay.mark(earlier.phrase)):
+                        raise Unscorable(f"the same recording as take {number}")
+                checked.append(take)
+        except Unscorable as fault:
+            raise TdsvError(f"enrolment refused: take {len(checked) + 1}: {fault}", code=fault.code) from None
+        for index, cause in faults_between(checked).items():
+            raise TdsvError(f"enrolment refused: take {index + 1}: {cause}", code=cause.code)
         enrolled = Enrolled(
             system.enrol([take.probe for take in checked]).to_bytes(),
-            replay.pack_marks([take.mark for take in checked]),
+            replay.pack_marks([replay.mark(take.phrase) for take in checked]),
         )
         with transaction(self.store, write=True, create=True) as store:
             if store.has(name) and not replace:
@@ -110,9 +121,7 @@ class Voices:
         claim = voiceprint.claim if found.text else _spoken(system, found.prompt or _DIGITS)
 
         def is_whole(samples: np.ndarray) -> bool:
-            with suppress(Unscorable):
-                return 2 < system.words_alone(Attempt(system, Recording.of(samples, RATE), claim).probe) < math.inf
-            return False
+            return Attempt(system, samples, claim).holds_phrase()
 
         return Stream(lambda samples: self._attempt(found.name, samples, RATE, adapt), is_whole, encoding)
 
@@ -129,10 +138,10 @@ class Voices:
                 self.store, "nobody is enrolled with " + ("a pass-phrase" if text is None else f"the phrase {text!r}")
             )
         try:
-            evidence, speaker, enrolled, attempt = best_match(self.store, speakers, systems, Recording.of(audio, rate))
+            evidence, speaker, enrolled, attempt = best_match(self.store, speakers, systems, samples_of(audio, rate))
             # With more voices to choose from, one is more likely to match by chance.
             threshold = attempt.system.threshold(self.policy.false_accept_rate) + math.log(len(speakers))
-            decision = attempt.decide(speaker.name, evidence, enrolled.marks, threshold)
+            decision = _decided(attempt, speaker.name, evidence, enrolled.marks, threshold)
         except Unscorable as reason:
             return Decision("retry", str(reason))
         if not decision:
@@ -194,7 +203,7 @@ class Voices:
         with transaction(self.store, write=True, create=True) as store:
             for name, system in systems.items():
                 store.recalibrate(name, system.to_bytes())
-        return min(int(system.calibration.encounters[0]) for system in systems.values() if system.calibration)
+        return min(system.calibration.attempts for system in systems.values() if system.calibration)
 
     @cached_property
     def _new_model(self) -> tuple[str, bytes]:
@@ -227,8 +236,8 @@ class Voices:
             return locked
         try:
             claim = voiceprint.claim if speaker.text else _spoken(system, self._use_prompt(name))
-            attempt = Attempt(system, Recording.of(audio, rate), claim)
-            decision = attempt.decide(name, attempt.evidence([voiceprint])[0], enrolled.marks, threshold)
+            attempt = Attempt(system, samples_of(audio, rate), claim)
+            decision = _decided(attempt, name, attempt.scores([voiceprint])[0], enrolled.marks, threshold)
         except Unscorable as reason:
             return Decision("retry", str(reason), speaker=name)
         return self._record(
@@ -272,6 +281,13 @@ class Voices:
             speaker.locked_until = time.time() + seconds
 
 
+def _decided(attempt: Attempt, speaker: str, scored: Scored, marks: bytes, threshold: float) -> Decision:
+    mark = replay.mark(attempt.phrase)
+    if any(replay.same_recording(mark, each) for each in replay.unpack_marks(marks)):
+        return Decision("reject", "a replay of a recording that was enrolled", speaker=speaker, code="replay")
+    return attempt.decide(speaker, scored, threshold)
+
+
 def _name(speaker: str) -> str:
     if not speaker.strip() or len(speaker) > _LONGEST_NAME or not speaker.isprintable():
         raise TdsvError(f"a speaker's name is 1 to {_LONGEST_NAME} printable characters")
@@ -294,5 +310,5 @@ def _locked_out(speaker: Speaker) -> Decision | None:
 
 def _adapted(enrolled: Enrolled, attempt: Attempt) -> Enrolled:
     voiceprint = attempt.system.adapt(Voiceprint.from_bytes(enrolled.voiceprint), attempt.probe)
-    marks = replay.pack_marks([*replay.unpack_marks(enrolled.marks), attempt.mark])
+    marks = replay.pack_marks([*replay.unpack_marks(enrolled.marks), replay.mark(attempt.phrase)])
     return Enrolled(voiceprint.to_bytes(), marks, enrolled.unadapted or enrolled.voiceprint)

@@ -9,7 +9,7 @@ import numpy as np
 from tdsv.errors import TdsvError, Unscorable
 from tdsv.grouping import grouped, subsample
 from tdsv.methods import Arrays
-from tdsv.system.system import Heard, Probe, System
+from tdsv.system.system import AlignedUtterance, Probe, System
 from tdsv.verifiers.base import Example
 
 _FOLDS = 3
@@ -49,7 +49,7 @@ def folds(people: Sequence[str]) -> list[set[str]]:
     return [set(everyone[fold::count]) for fold in range(count)] if count > 1 else [set(everyone[:2])]
 
 
-def trial_scores(system: System, examples: Sequence[Example[Heard]], prompted: bool) -> Arrays:
+def trial_scores(system: System, examples: Sequence[Example[AlignedUtterance]], prompted: bool) -> Arrays:
     """What `System.calibrate` needs. Impostors share the model's gender, where it is known."""
     takes = list(_prepared(system, examples))
     people = grouped(takes, lambda take: take.speaker).values()
@@ -78,16 +78,15 @@ def trial_scores(system: System, examples: Sequence[Example[Heard]], prompted: b
         ]
         if rows := own + subsample(others, _MOST_TRIALS // len(takes), seed=len(found)):
             with suppress(Unscorable):
-                found.append(
-                    [*system.uncalibrated(panel, np.array(rows), test.load()), np.arange(len(rows)) < len(own)]
-                )
+                scores = system.part_scores(panel, np.array(rows), test.load())
+                found.append([scores, panel.conditions[rows] + test.load().conditions, np.arange(len(rows)) < len(own)])
                 encounters |= {(models[row][0].speaker, test.recording) for row in rows[len(own) :]}
     columns = [np.concatenate(column) for column in zip(*found, strict=True)]
     usable = {name: column[np.isfinite(columns[0]).all(axis=1)] for name, column in zip(trials, columns, strict=True)}
     return {**usable, "encounters": np.array([len(encounters)])}
 
 
-def _prepared(system: System, examples: Sequence[Example[Heard]]) -> Iterator[Example[Probe]]:
+def _prepared(system: System, examples: Sequence[Example[AlignedUtterance]]) -> Iterator[Example[Probe]]:
     """Of a large set, all the takes of some of each speaker's texts; those with simulated copies first."""
     texts = list(grouped(examples, lambda example: (example.speaker, example.words)).values())
     copied = [same for same in texts if any(example.simulated for example in same)] or texts

@@ -24,15 +24,17 @@ class Part:
     norm: Norm | None = None
     top: int | None = None
     simulated: bool = False  # whether the verifier also learns from the simulated copies
+    cohort_probes: int = 200  # the most cohort takes that a voiceprint is scored against
     cohort: Cohort | None = None
 
     def fitted(self, training: Sequence[Example[Take]]) -> "Part":
-        verifier = replace(self.verifier)  # the same settings, with nothing learnt
+        verifier = self.verifier.untrained()
         training = [example for example in training if self.simulated or not example.simulated]
         verifier.fit(training)
-        return replace(
-            self, verifier=verifier, cohort=Cohort.gather(verifier, training, self.top) if self.norm else None
+        cohort = (
+            Cohort(verifier, Cohort.gather(verifier, training), self.top, self.cohort_probes) if self.norm else None
         )
+        return replace(self, verifier=verifier, cohort=cohort)
 
     def enrol(self, probes: Sequence[Arrays], words: Words) -> Arrays:
         return self._with_moments(self.verifier.enrol(probes), words)
@@ -55,25 +57,35 @@ class Part:
         return normalise(scores, *model_side, *test_side)
 
     def describe(self) -> dict[str, Any]:
-        methods = {name: getattr(self, name).describe() for name in ("front_end", "compensation", "verifier")}
-        return {**methods, "norm": self.norm, "top": self.top, "simulated": self.simulated}
+        return {
+            "front_end": self.front_end.describe(),
+            "compensation": self.compensation.describe(),
+            "verifier": self.verifier.describe(),
+            "norm": self.norm,
+            "top": self.top,
+            "simulated": self.simulated,
+            "cohort_probes": self.cohort_probes,
+        }
 
     def to_arrays(self) -> Arrays:
-        cohort = nest("cohort", self.cohort.arrays) if self.cohort else {}
-        return nest("compensation", self.compensation.state) | nest("verifier", self.verifier.state) | cohort
+        return {
+            **nest("front_end", self.front_end.state),
+            **nest("compensation", self.compensation.state),
+            **nest("verifier", self.verifier.state),
+            **nest("cohort", self.cohort.arrays if self.cohort else {}),
+        }
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: Arrays) -> "Part":
-        compensation = Compensation.create(description["compensation"], unnest("compensation", arrays))
-        verifier = Verifier.create(description["verifier"], unnest("verifier", arrays))
-        norm, top = description["norm"], description["top"]
-        cohort = Cohort(verifier, unnest("cohort", arrays), top) if norm else None
+        verifier = Verifier.restore(description["verifier"], unnest("verifier", arrays))
+        norm, top, probes = description["norm"], description["top"], description["cohort_probes"]
         return cls(
-            FrontEnd.create(description["front_end"]),
-            compensation,
+            FrontEnd.restore(description["front_end"], unnest("front_end", arrays)),
+            Compensation.restore(description["compensation"], unnest("compensation", arrays)),
             verifier,
             norm,
             top,
             description["simulated"],
-            cohort,
+            probes,
+            Cohort(verifier, unnest("cohort", arrays), top, probes) if norm else None,
         )

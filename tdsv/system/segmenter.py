@@ -1,16 +1,19 @@
-"""A speaker-independent model with its front end: it finds the claimed words in an utterance."""
+"""A speaker-independent model with its front end: it finds the claimed words in a recording."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from tdsv.compensation import Compensation, Take
+from tdsv.compensation import Take
 from tdsv.features import FrontEnd
-from tdsv.formats.container import Stored
+from tdsv.features.recording import Recording
+from tdsv.formats.stored import Stored
 from tdsv.hmm.phones import Alignment, Decoder, Grammar, PhoneModels
 from tdsv.lexicon import Lexicon
 from tdsv.methods import Arrays, Words, nest, unnest
+from tdsv.system.search import Search
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,9 @@ class Segmenter(Stored):
     models: PhoneModels
     lexicon: Lexicon
     vocabulary: Words = ()  # if given, claims within it are decoded by a loose grammar over it
+    search: Search | None = None  # without one, the whole recording is taken to be the claim
+
+    kind = "phone model"
 
     def claim(self, words: Words) -> Grammar:
         return Grammar.of(words, self.lexicon)
@@ -34,36 +40,55 @@ class Segmenter(Stored):
     def align(self, features: np.ndarray, claim: Grammar) -> Alignment:
         return self.decoder(claim).align(self.front_end.observe(features))
 
+    def segment(self, recording: Recording, claim: Grammar) -> "Segmentation":
+        spans = self.search.spans(recording.samples) if self.search else None
+        phrase = recording.cut(spans)
+        return Segmentation(self, claim, spans, phrase, self.align(phrase.features(self.front_end), claim))
+
     def describe(self) -> dict[str, Any]:
-        return {"front_end": self.front_end.describe(), "lexicon": self.lexicon, "vocabulary": self.vocabulary}
+        return {
+            "front_end": self.front_end.describe(),
+            "lexicon": self.lexicon,
+            "vocabulary": self.vocabulary,
+            "search": self.search.describe() if self.search else None,
+        }
 
     def to_arrays(self) -> Arrays:
-        return self.models.to_arrays()
+        return self.models.to_arrays() | nest("front_end", self.front_end.state)
 
     @classmethod
     def restore(cls, description: dict[str, Any], arrays: Arrays) -> "Segmenter":
-        lexicon = {word: tuple(map(tuple, ways)) for word, ways in description["lexicon"].items()}
-        front_end = FrontEnd.create(description["front_end"])
-        return cls(front_end, PhoneModels.from_arrays(arrays), lexicon, tuple(description["vocabulary"]))
+        return cls(
+            FrontEnd.restore(description["front_end"], unnest("front_end", arrays)),
+            PhoneModels.from_arrays(arrays),
+            {word: tuple(map(tuple, ways)) for word, ways in description["lexicon"].items()},
+            tuple(description["vocabulary"]),
+            Search.restore(description["search"], {}) if description["search"] else None,
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Compensator(Stored):
-    """A fitted compensation with the segmenter that it leans on, for use outside any system."""
+class Segmentation:
+    """Where a claim lies in a recording. Everything after the search sees `phrase` alone."""
 
     segmenter: Segmenter
-    compensation: Compensation
+    claim: Grammar
+    spans: np.ndarray | None  # [n, 2] the samples that were kept; none if there was no search
+    phrase: Recording
+    alignment: Alignment  # of `phrase`, by the segmenter's frames
 
-    def apply(self, features: np.ndarray, claim: Grammar, segmenter_features: np.ndarray) -> Take:
-        return self.compensation.checked(Take(features, self.segmenter.align(segmenter_features, claim)))
+    def take(self, front_end: FrontEnd, features: np.ndarray | None = None) -> Take:
+        """The phrase by another front end, or those `features` once compensated, aligned at its frame rate."""
+        if features is None:
+            features = self.phrase.features(front_end)
+        stride = front_end.step_ms / self.segmenter.front_end.step_ms
+        return Take(features, self.alignment.resampled(len(features), stride))
 
-    def describe(self) -> dict[str, Any]:
-        return {"segmenter": self.segmenter.describe(), "compensation": self.compensation.describe()}
-
-    def to_arrays(self) -> Arrays:
-        return nest("segmenter", self.segmenter.to_arrays()) | nest("compensation", self.compensation.state)
-
-    @classmethod
-    def restore(cls, description: dict[str, Any], arrays: Arrays) -> "Compensator":
-        segmenter = Segmenter.restore(description["segmenter"], unnest("segmenter", arrays))
-        return cls(segmenter, Compensation.create(description["compensation"], unnest("compensation", arrays)))
+    @cached_property
+    def observations(self) -> Take:
+        """What the phone models see, aligned to the claim by force."""
+        front_end, alignment = self.segmenter.front_end, self.alignment
+        observations = front_end.observe(self.phrase.features(front_end))
+        if alignment.decoder.grammar.loose:
+            alignment = self.segmenter.models.decoder(self.claim).align(observations)
+        return Take(observations, alignment)

@@ -11,16 +11,16 @@ from tdsv.grouping import subsample
 from tdsv.hmm.mixtures import Mixtures, expand
 from tdsv.hmm.training import Schedule, train_mixtures
 from tdsv.kernel import kernel
-from tdsv.methods import Arrays, vars_of
+from tdsv.methods import Arrays, setting
 from tdsv.verifiers.base import Example, Verifier
 
 _MOST_TRAINING_FRAMES = 200_000
 
 
 class GmmUbm(Verifier, name="gmm-ubm"):
-    gaussians: int = 256
-    relevance: float = 3.0
-    top: int = 5  # only the background's best Gaussians for each frame are scored
+    gaussians: int = setting("gaussians", default=256)
+    relevance: float = setting("relevance", default=3.0)
+    top: int = setting("top", default=5)  # only the background's best Gaussians for each frame are scored
 
     positive = ("gaussians", "relevance", "top")
 
@@ -30,11 +30,11 @@ class GmmUbm(Verifier, name="gmm-ubm"):
         rng = np.random.default_rng(0)
         frames = np.concatenate([rng.permutation(_frames(example.load()))[:share] for example in chosen])
         schedule = Schedule(self.gaussians, first_passes=1)
-        self.state = vars_of(train_mixtures(1, [(frames, np.zeros(len(frames), int))], schedule))
+        self.state = train_mixtures(1, [(frames, np.zeros(len(frames), int))], schedule).to_arrays()
 
     @cached_property
     def _ubm(self) -> Mixtures:
-        return Mixtures(**self.state)
+        return Mixtures.from_arrays(self.state)
 
     def prepare(self, take: Take) -> Arrays:
         frames = _frames(take)

@@ -8,14 +8,15 @@ from tdsv.compensation import Take
 from tdsv.errors import Unscorable
 from tdsv.features.filterbank import olano
 from tdsv.kernel import kernel
-from tdsv.methods import Arrays
+from tdsv.methods import Arrays, setting
 from tdsv.verifiers.base import Example, Verifier
 
 _Panel = tuple[np.ndarray, np.ndarray]  # all models' frames, and where each model's classes begin among them
 
 
 class NearestNeighbour(Verifier, name="nearest-neighbour"):
-    within_db: float = 25.0  # of the loudest frame; quieter ones are mostly the line's own noise
+    # Of the loudest frame; quieter ones are mostly the line's own noise.
+    within_db: float = setting("within_db", default=25.0)
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
         mixtures = training[0].load().alignment.decoder.models.mixtures

@@ -15,7 +15,7 @@ from tdsv.hmm.chains import ChainModel, train_chain
 from tdsv.hmm.mixtures import expand
 from tdsv.hmm.phones import PhoneModels
 from tdsv.hmm.training import Labelled, Schedule, accumulate, train_on_labels
-from tdsv.methods import Arrays, Words, from_strings, nest, to_strings, unnest, vars_of
+from tdsv.methods import Arrays, Words, added, from_strings, nest, setting, to_strings, unnest
 from tdsv.verifiers.base import Example, PerClaim, Verifier
 
 _MODELS_AT_ONCE = 8  # keeps the Gaussians' scores in cache between the product and the exponentials
@@ -36,13 +36,16 @@ class _Target:
 class PhraseHmm(Verifier, name="phrase-hmm"):
     """Takes of one text make one HMM. Takes of several make one a word, and a prompt joins them."""
 
-    states_per_phone: float = 1.5
-    gaussians: int = 4
-    variance_scale: float = 0.6  # the shared variance, as a share of the variance within the background's states
-    background_gaussians: int = 32
-    frames_per_gaussian: int = 200
-    rst: bool = False
+    states_per_phone: float = setting("states_per_phone", default=1.5)
+    gaussians: int = setting("gaussians", default=4)
+    # The shared variance, as a share of the variance within the background's states.
+    variance_scale: float = setting("variance_scale", default=0.6)
+    background_gaussians: int = setting("background_gaussians", default=32)
+    frames_per_gaussian: int = setting("frames_per_gaussian", default=200)
+    rst: bool = setting("rst", default=False)
+    passes: int = setting("passes", default=10)  # of enrolment, with one Gaussian a state and again with all
 
+    upgrades = (added(passes=10),)
     positive = ("states_per_phone", "gaussians", "variance_scale", "background_gaussians", "frames_per_gaussian")
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
@@ -68,9 +71,12 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         if not len(frames):
             raise Unscorable("no speech")
         starts, spans = alignment.phone_starts(), alignment.word_spans()
+        length = alignment.decoder.models.states_per_phone
         probe = {
             "frames": frames,
-            "phones": np.column_stack([starts, [*starts[1:], len(frames)], alignment.states[starts]]),
+            "phones": np.column_stack(
+                [starts, [*starts[1:], len(frames)], alignment.states[starts] // length * length]
+            ),
             "words": from_strings([word for word, _, _ in spans]),
             "word_edges": np.array([0] + [end for _, _, end in spans]),
         }
@@ -94,10 +100,10 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         for index, pieces in enumerate(units.values()):
             takes = [frames for _, frames, _ in pieces]
             states = round(self.states_per_phone * np.mean([phones for _, _, phones in pieces]))
-            chain = train_chain(takes, min(states, *map(len, takes)), self.gaussians, self._variance)
-            model |= nest(str(index), vars_of(chain))
+            chain = train_chain(takes, min(states, *map(len, takes)), self.gaussians, self._variance, self.passes)
+            model |= nest(str(index), chain.to_arrays())
         if self.rst:
-            model |= rst.training_moments([rst.moments(probe["frames"]) for probe in probes])._asdict()
+            model |= _stored(rst.training_moments([rst.moments(probe["frames"]) for probe in probes]))
             model["utterances"] = np.array([len(probes)])
         return model
 
@@ -108,12 +114,12 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
             train, test = rst.Moments(model["mean"], model["covariance"]), rst.moments(probe["frames"])
             rotation, shift = rst.transform(train, test)
             probe = {**probe, "frames": probe["frames"] @ rotation.T + shift}
-            model |= rst.training_moments([train, test], [model["utterances"][0], 1])._asdict()
+            model |= _stored(rst.training_moments([train, test], [model["utterances"][0], 1]))
             model["utterances"] = model["utterances"] + 1
         for unit, frames, _ in _pieces(probe, " ".join(to_strings(probe["words"])) in units):
             if unit in units:
-                chain = ChainModel(**unnest(str(units.index(unit)), model))
-                model |= nest(str(units.index(unit)), vars_of(chain.adapted(frames, self._variance)))
+                chain = ChainModel.from_arrays(unnest(str(units.index(unit)), model))
+                model |= nest(str(units.index(unit)), chain.adapted(frames, self._variance).to_arrays())
         return model
 
     def panel(self, models: Sequence[Arrays]) -> PerClaim[_Target | None]:
@@ -124,7 +130,7 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         wanted = [" ".join(claim)] if " ".join(claim) in units else claim
         if not set(wanted) <= set(units):
             return None
-        chain = ChainModel.joined([ChainModel(**unnest(str(units.index(unit)), model)) for unit in wanted])
+        chain = ChainModel.joined([ChainModel.from_arrays(unnest(str(units.index(unit)), model)) for unit in wanted])
         size = len(self._variance)
         colouring = np.eye(size + 1)
         if self.rst:
@@ -178,12 +184,19 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
             emissions = kernels.mix(
                 mixtures.coefficients[offsets[0] : offsets[-1]] @ frames, offsets - offsets[0], False
             )
+            if end - first < length:  # frames longer than the segmenter's can be too few to pass through every state
+                total += emissions.max(axis=0).reshape(count, -1).sum(axis=1)
+                continue
             chains = np.ascontiguousarray(emissions.reshape(length, count, -1).transpose(1, 0, 2)).reshape(
                 len(states), -1
             )
             total += kernels.chain_scores(chains, log_stay[states], log_leave[states], np.arange(count + 1) * length)
             total += log_leave[state + length - 1]
         return total
+
+
+def _stored(moments: rst.Moments) -> Arrays:
+    return {"mean": moments.mean, "covariance": moments.covariance}
 
 
 def _pieces(probe: Arrays, whole: bool) -> list[tuple[str, np.ndarray, int]]:

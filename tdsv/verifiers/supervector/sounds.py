@@ -10,7 +10,7 @@ from tdsv.grouping import subsample
 from tdsv.hmm import kernels
 from tdsv.hmm.mixtures import Mixtures
 from tdsv.hmm.training import Schedule, train_mixtures
-from tdsv.methods import Arrays
+from tdsv.methods import Arrays, setting
 from tdsv.verifiers.base import Example, Verifier
 from tdsv.verifiers.supervector.inventory import Inventory
 
@@ -20,11 +20,13 @@ _MIXTURE_UTTERANCES, _MIXTURE_FRAMES = 2500, 300_000
 class SoundStatistics(Verifier):
     """A sound is a state of a word that enough training speakers said or, in any other word, of a phone."""
 
-    context: int = 10  # frames on each side
-    trajectories: int = 6  # cosine components of each cepstrum's path through that context
-    word_sounds: int = 300  # the most; the commonest words get them
-    gaussians: int = 3
-    temperature: float = 3.0  # softens the Gaussians' posteriors, which in so many dimensions would jump
+    context: int = setting("context", default=10)  # frames on each side
+    # Cosine components of each cepstrum's path through that context.
+    trajectories: int = setting("trajectories", default=6)
+    word_sounds: int = setting("word_sounds", default=300)  # the most; the commonest words get them
+    gaussians: int = setting("gaussians", default=3)
+    # Softens the Gaussians' posteriors, which in so many dimensions would jump.
+    temperature: float = setting("temperature", default=3.0)
 
     @cached_property
     def _cosines(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tdsv.compensation import Take
 from tdsv.grouping import grouped, subsample
-from tdsv.methods import Arrays, from_strings, to_strings
+from tdsv.methods import Arrays, added, from_strings, setting, to_strings
 from tdsv.scoring.cohort import cohort_voices
 from tdsv.scoring.normalisation import cohort_moments, normalise
 from tdsv.verifiers.base import Example, PerClaim
@@ -30,13 +30,15 @@ class _Vector:
 class _Space:
     """The channel directions and the cohort, for one claim's sounds."""
 
-    def __init__(self, channels: np.ndarray, cohort: np.ndarray) -> None:
+    def __init__(self, channels: np.ndarray, cohort: np.ndarray, least_coverage: float) -> None:
         self._channels = _rows(channels)
         gram = (self._channels @ self._channels.T).astype(np.float64)
         ridge = np.eye(len(gram)) * (1e-3 * gram.diagonal().sum() / max(len(gram), 1) + 1e-6)
         self._orthonormal = np.linalg.inv(np.linalg.cholesky(gram + ridge)).astype(np.float32)
         coverage = cohort.any(axis=2).mean(axis=0)
-        self.cohort = self.mirrored(self.embedded(_rows(cohort[:, coverage >= 0.8 * np.quantile(coverage, 0.8)])))
+        self.cohort = self.mirrored(
+            self.embedded(_rows(cohort[:, coverage >= least_coverage * np.quantile(coverage, 0.8)]))
+        )
 
     def embedded(self, vectors: np.ndarray) -> np.ndarray:
         coordinates = vectors @ self._channels.T @ self._orthonormal.T
@@ -54,19 +56,25 @@ class _Space:
 class Supervector(SoundStatistics, name="supervector"):
     """Cosine similarity without the directions that channels move, under adaptive S-norm for the same sounds."""
 
-    dimensions: int = 48
-    emphasis: float = 0.75  # how much the directions that repeat between calls count; 0 treats all alike
-    relevance: float = 3.0
-    power: float = 0.75  # of the count that divides a sum: 1 gives means
-    channels: int = 60  # directions to remove
-    cohort: int = 160  # voices, at most; 0 leaves the cosine as it is
-    top: float = 0.5  # the share of the cohort, nearest first, that normalises a score
+    dimensions: int = setting("dimensions", default=48)
+    # How much the directions that repeat between calls count; 0 treats all alike.
+    emphasis: float = setting("emphasis", default=0.75)
+    relevance: float = setting("relevance", default=3.0)
+    power: float = setting("power", default=0.75)  # of the count that divides a sum: 1 gives means
+    channels: int = setting("channels", default=60)  # directions to remove
+    cohort: int = setting("cohort", default=160)  # voices, at most; 0 leaves the cosine as it is
+    top: float = setting("top", default=0.5)  # the share of the cohort, nearest first, that normalises a score
+    least_top: int = setting("least_top", default=12)  # but never fewer voices than this
+    # A cohort voice serves a claim if it said this share of the sounds that the fullest voices said.
+    least_coverage: float = setting("least_coverage", default=0.8)
 
     # No cohort has said a word that training lacks, so it cannot show how alike any two voices are in that word.
-    novel_offset: float = 0.18  # what such words add to an impostor's cosine
-    novel_spread: float = 0.075  # and its standard deviation in them
-    least_spread: float = 0.0  # for callers so unlike the cohort that it understates how near impostors come
+    novel_offset: float = setting("novel_offset", default=0.18)  # what such words add to an impostor's cosine
+    novel_spread: float = setting("novel_spread", default=0.075)  # and its standard deviation in them
+    # For callers so unlike the cohort that it understates how near impostors come.
+    least_spread: float = setting("least_spread", default=0.0)
 
+    upgrades = (added(least_top=12, least_coverage=0.8),)
     positive = ("context", "trajectories", "gaussians", "temperature", "dimensions", "relevance", "top")
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
@@ -162,7 +170,7 @@ class Supervector(SoundStatistics, name="supervector"):
         )
         size = len(space.cohort)
         with np.errstate(invalid="ignore"):
-            mean, deviation = cohort_moments(vectors @ space.cohort.T, max(round(self.top * size), 12)).T
+            mean, deviation = cohort_moments(vectors @ space.cohort.T, max(round(self.top * size), self.least_top)).T
         novel = self._novelty(sounds)
         deviation = np.sqrt((1 - novel) * np.maximum(deviation, self.least_spread) ** 2 + novel * self.novel_spread**2)
         words = (frozenset(to_strings(each["words"])) for each in statistics)
@@ -177,7 +185,11 @@ class Supervector(SoundStatistics, name="supervector"):
         @lru_cache(maxsize=8)
         def space(sounds: bytes) -> _Space:
             wanted = np.frombuffer(sounds, int)
-            return _Space(self.state["channels"][wanted], self.state["cohort"][self.state["cohort_rows"][wanted]])
+            return _Space(
+                self.state["channels"][wanted],
+                self.state["cohort"][self.state["cohort_rows"][wanted]],
+                self.least_coverage,
+            )
 
         return space
 

@@ -1,0 +1,87 @@
+"""From each released format to the next. A method's own settings and state are upgraded by `Method.upgrades`.
+
+A released step is never edited: the values in it are what that release's code held as constants.
+"""
+
+from typing import Any
+
+from tdsv.methods import Arrays, nest, unnest, unnest_list
+
+Description = dict[str, Any]
+Contents = tuple[Arrays, Description]
+
+
+def upgraded(arrays: Arrays, description: Description) -> Contents:
+    for step in _STEPS[description["format"] - 1 :]:
+        arrays, description = step(arrays, description)
+    return arrays, description
+
+
+def _from_format_1(arrays: Arrays, old: Description) -> Contents:
+    if "pronunciations" in old:
+        return _voiceprint(arrays, old)
+    if old.get("kind") == "System":
+        return _system(arrays, old)
+    if old.get("kind") == "Segmenter":
+        return arrays, {"kind": "phone model", **_segmenter(old)}
+    if old.get("kind") == "Compensator":
+        return arrays, {
+            "kind": "compensation",
+            "segmenter": _segmenter(old["segmenter"]),
+            "compensation": _method(old["compensation"]),
+            "step_ms": old["segmenter"]["front_end"]["step_ms"],
+        }
+    return arrays, old
+
+
+def _method(old: Description) -> Description:
+    settings = {key: value for key, value in old.items() if key != "type"}
+    return {"type": old["type"], "version": 1, "settings": settings, "files": {}}
+
+
+def _segmenter(old: Description) -> Description:
+    return {
+        "front_end": _method(old["front_end"]),
+        "lexicon": old["lexicon"],
+        "vocabulary": old["vocabulary"],
+        "search": None,
+    }
+
+
+def _system(arrays: Arrays, old: Description) -> Contents:
+    calibration = unnest("calibration", arrays)
+    new: Description = {
+        "kind": "system",
+        "name": old["name"],
+        "segmenter": _segmenter(old["segmenter"]),
+        "parts": [],
+        "checks": [],
+        "calibration": None,
+    }
+    moved = nest("segmenter", unnest("segmenter", arrays))
+    for index, part in enumerate(old["parts"]):
+        methods = {role: _method(part[role]) for role in ("front_end", "compensation", "verifier")}
+        new["parts"].append({**part, **methods, "cohort_probes": 200})
+        moved |= nest(f"parts/{index}", unnest(str(index), arrays))
+    if calibration:
+        # Only a calibrated system could serve callers, and the service trimmed and gated what it was given.
+        new["segmenter"]["search"] = _method({"type": "phrase-search", "within_db": 35.0, "margin_ms": 200})
+        new["checks"].append(_method({"type": "audio", "least_snr_db": 8.0, "doubt_ends": 1.0}))
+        new["calibration"] = _method({"type": "condition-logistic", "loud_frames": 30})
+        moved |= nest("calibration", {**calibration, "usual": arrays["usual"]})
+    if old["phrase_check"]:
+        moved |= nest(f"checks/{len(new['checks'])}", unnest("phrase_check", arrays))
+        new["checks"].append(_method(old["phrase_check"]))
+    return moved, new
+
+
+def _voiceprint(arrays: Arrays, old: Description) -> Contents:
+    parts, moved = unnest_list(arrays), {"conditions": arrays["conditions"]}
+    if len(parts) > 1 and parts[-1].keys() == {"words", "edges", "means", "weights", "lengths", "cues", "takes"}:
+        moved |= nest("checks/words", parts.pop())
+    for index, part in enumerate(parts):
+        moved |= nest(f"parts/{index}", part)
+    return moved, {"kind": "voiceprint", "words": old["words"], "pronunciations": old["pronunciations"]}
+
+
+_STEPS = (_from_format_1,)

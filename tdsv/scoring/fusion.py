@@ -1,0 +1,22 @@
+"""One score from the evidence for the voice and that of each check."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+
+def joint_log_odds(log_odds: Iterable[np.ndarray]) -> np.ndarray:
+    """The log odds that every one of several things is right, where at most one is likely to be wrong.
+
+    The odds against add up, so the weakest evidence decides and no amount of another makes up for it.
+    """
+    with np.errstate(invalid="ignore"):
+        return -np.logaddexp.reduce([-each for each in log_odds])
+
+
+def stretched(log_odds: np.ndarray, doubt_ends: float) -> np.ndarray:
+    """A check's log odds, growing as a square past `doubt_ends`. Above that they are a ranking, and no longer odds.
+
+    A check learns from too few mistakes to be very sure, and would otherwise cap every good voice's score alike.
+    """
+    return log_odds + np.maximum(log_odds - doubt_ends, 0) ** 2
