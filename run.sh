@@ -46,6 +46,14 @@ source "$steps/env.sh"
 wanted() { ((stage <= $1 && $1 <= stop_stage)); }
 step() { "$steps/$1.sh" --cmd "$cmd" "${options[@]}" "$data" "$exp"; }
 
+# Skip the stages that are up to date, all in one look: starting each step to find that out takes longer.
+if [[ -d $data ]] && ((stage < stop_stage)); then
+  finished=$("$steps/list_finished.sh" --stage "$stage" --stop-stage "$stop_stage" \
+    --corpus "$corpus" "${corpus_options[@]}" "${options[@]}" "$data" "$exp")
+  [[ -z $finished ]] || echo "$finished"
+  stage=$((stage + $(grep -c '^stage [0-7] .*: up to date$' <<<"$finished" || true)))
+fi
+
 if wanted 0; then "$steps/prepare_data.sh" --corpus "$corpus" "${corpus_options[@]}" "${options[@]}" "$data"; fi
 if wanted 1; then step make_features; fi  # ark/scp for each front end
 if wanted 2; then step train_si; fi       # speaker-independent phone HMMs

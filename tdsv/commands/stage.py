@@ -4,7 +4,8 @@ import argparse
 import os
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from tdsv.recipe.outputs import Output
     from tdsv.recipe.workers import Workers
 
+UP_TO_DATE = "up to date"
 STEPS = {
     "prepare_data": "Stage 0: write a corpus's manifests, Kaldi data directories, lexicon and trials.",
     "make_features": "Stage 1: extract features to ark/scp, of simulated copies of train too.",
@@ -32,58 +34,71 @@ STEPS = {
 def main() -> None:
     step = sys.argv[1]
     stage = list(STEPS).index(step)
-    arguments = _parser(step, stage).parse_args(sys.argv[2:])
+    parser = Parser(prog=f"steps/{step}.sh", description=STEPS[step])
+    add_arguments(parser, prepares=stage == 0, experiments=stage > 0)
+    arguments = parser.parse_args(sys.argv[2:])
     started = time.monotonic()
     # Imported late, so that --help and a mistyped option answer at once.
     from tdsv.recipe.config import load_config
+    from tdsv.recipe.outputs import build
 
     config = load_config(arguments.config)
-    made = _prepare(arguments, config) if stage == 0 else _run_stage(step, stage, arguments, config)
-    outcome = f"done in {time.monotonic() - started:.1f} s" if made else "up to date"
+    if stage == 0:
+        with locked_preparation(arguments, config) as preparation:
+            made = build(0, [preparation], print)
+    else:
+        with (
+            locked_goals(arguments, config, stage) as goals,
+            _workers(f"stage {stage} ({step})", arguments, config) as workers,
+        ):
+            made = build(stage, goals, workers)
+    announce(stage, f"done in {time.monotonic() - started:.1f} s" if made else UP_TO_DATE, arguments)
+
+
+def announce(stage: int, outcome: str, arguments: argparse.Namespace) -> None:
+    step = list(STEPS)[stage]
     print(f"stage {stage} ({step}): {outcome}", flush=True)
     if step == "report":
         print("\n" + (arguments.exp_dir / "report" / "table.txt").read_text(encoding="utf-8"), end="")
 
 
-def _parser(step: str, stage: int) -> Parser:
-    parser = Parser(prog=f"steps/{step}.sh", description=STEPS[step])
+def add_arguments(parser: Parser, prepares: bool, experiments: bool) -> None:
+    """Those of stage 0 if `prepares`, and those of the later stages if `experiments`."""
     add = parser.add_argument
     add("data_dir", metavar="DATA_DIR", type=Path, help="holds train/, enroll/, test/ and lexicon.txt")
-    if stage == 0:
+    if prepares:
         add("--corpus", default="demo", help="NAME of local/prepare_NAME.py (default: demo)")
         add("--corpus-dir", metavar="DIR", type=Path, help="where the corpus is; it is only read")
-    else:
+    if experiments:
         add("exp_dir", metavar="EXP_DIR", type=Path, help="holds what stages 1 to 7 make")
         add("--cmd", choices=("local", "slurm"), default="local", help="where jobs run (default: local)")
     add("--systems", default="", metavar='"A B"', help="the systems to work for (default: default_systems in conf/)")
     add("--config", metavar="FILE", type=Path, help="YAML to lay over conf/")
-    add(
-        "--nj",
-        metavar="N",
-        type=positive,
-        default=min(os.cpu_count() or 1, 8),
-        help="parallel jobs (default: %(default)s)",
-    )
-    return parser
+    cores = min(os.cpu_count() or 1, 8)
+    add("--nj", metavar="N", type=positive, default=cores, help="parallel jobs (default: %(default)s)")
 
 
-def _prepare(arguments: argparse.Namespace, config: "Config") -> int:
-    from tdsv.recipe.outputs import build, locked
+@contextmanager
+def locked_preparation(arguments: argparse.Namespace, config: "Config") -> Iterator["Output"]:
+    """Stage 0's output, which no other run may use meanwhile."""
+    from tdsv.recipe.outputs import locked
     from tdsv.recipe.preparation import Preparation
 
-    for name in arguments.systems.replace(",", " ").split():
+    for name in _system_names(arguments):
         config.system(name)  # a mistyped name should not cost a download
     corpus_dir = arguments.corpus_dir and arguments.corpus_dir.resolve()
     preparation = Preparation(config, arguments.corpus, corpus_dir, arguments.data_dir.resolve(), arguments.nj)
     preparation.check()
     preparation.require_ours()
     with locked(preparation.out, name=".run"):
-        return build(0, [preparation], print)
+        yield preparation
 
 
-def _run_stage(step: str, stage: int, arguments: argparse.Namespace, config: "Config") -> int:
+@contextmanager
+def locked_goals(arguments: argparse.Namespace, config: "Config", stage: int) -> Iterator[list["Output"]]:
+    """What stages 1 to `stage` work towards, which no other run may change meanwhile."""
     from tdsv.recipe.experiment import Experiment
-    from tdsv.recipe.outputs import build, locked
+    from tdsv.recipe.outputs import locked
     from tdsv.recipe.preparation import require_prepared
 
     experiment = Experiment(config, arguments.data_dir.resolve(), arguments.exp_dir.resolve())
@@ -93,7 +108,11 @@ def _run_stage(step: str, stage: int, arguments: argparse.Namespace, config: "Co
         require_prepared(experiment.data, config)
         goals = _goals(experiment, stage, arguments)
         stack.enter_context(locked(experiment.directory, name=".run"))
-        return build(stage, goals, stack.enter_context(_workers(f"stage {stage} ({step})", arguments, experiment)))
+        yield goals
+
+
+def _system_names(arguments: argparse.Namespace) -> list[str]:
+    return list(dict.fromkeys(arguments.systems.replace(",", " ").split()))
 
 
 def _goals(experiment: "Experiment", stage: int, arguments: argparse.Namespace) -> list["Output"]:
@@ -101,7 +120,7 @@ def _goals(experiment: "Experiment", stage: int, arguments: argparse.Namespace) 
     from tdsv.recipe.reporting import Report
 
     usual = experiment.config.default_systems if experiment.has(TRAIN) else ["default"]
-    report = Report(experiment, list(dict.fromkeys(arguments.systems.replace(",", " ").split() or usual)), arguments.nj)
+    report = Report(experiment, _system_names(arguments) or list(dict.fromkeys(usual)), arguments.nj)
     experiment.check_training()
     if experiment.has(ENROLL) and experiment.has(TEST) and (experiment.data / "protocol.tsv").exists():
         return [report]
@@ -112,14 +131,13 @@ def _goals(experiment: "Experiment", stage: int, arguments: argparse.Namespace) 
     return [scores.backend for scores in report.scores]
 
 
-def _workers(title: str, arguments: argparse.Namespace, experiment: "Experiment") -> "Workers":
+def _workers(title: str, arguments: argparse.Namespace, config: "Config") -> "Workers":
     from tdsv.recipe.workers import LocalWorkers, Workers
 
     if arguments.cmd == "slurm":
         from tdsv.recipe.slurm import SlurmWorkers
 
-        config = experiment.config
-        return SlurmWorkers(title, arguments.nj, config.slurm, experiment.directory / "slurm", config.plugins)
+        return SlurmWorkers(title, arguments.nj, config.slurm, arguments.exp_dir.resolve() / "slurm", config.plugins)
     return LocalWorkers(title, arguments.nj) if arguments.nj > 1 else Workers(title)
 
 

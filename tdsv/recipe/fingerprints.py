@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_IMPORT = re.compile(r"^from (tdsv[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_FROM_IMPORT = re.compile(r"^ *from (tdsv[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_PLAIN_IMPORT = re.compile(r"^ *import (tdsv[\w.]*)", re.MULTILINE)
+_ROOT = Path(__file__).parents[2]
 
 
 def digest(value: Any) -> str:
@@ -37,7 +39,8 @@ def _loaded(loader: Callable[[Path], Any], path: Path, _stamp: str) -> Any:
 
 
 def file_digest(path: Path) -> str | None:
-    return _file_digest(path, str(found)) if (found := stamp(path)) else None
+    found = stamp(path)
+    return _file_digest(path, str(found)) if found else None
 
 
 @cache
@@ -47,7 +50,7 @@ def _file_digest(path: Path, _stamp: str) -> str:
 
 
 def code_digest(modules: Iterable[str]) -> str:
-    """Of the named modules' source and all that they import from tdsv."""
+    """Of the named modules' source and all that they import from tdsv, inside functions too."""
     return _code_digest(frozenset(modules))
 
 
@@ -56,24 +59,44 @@ def _code_digest(modules: frozenset[str]) -> str:
     seen: set[str] = set()
     waiting = set(modules)
     while waiting:
-        seen.add(name := waiting.pop())
-        waiting |= _imports(name) - seen
-    return digest(sorted(str(file_digest(_source(name))) for name in seen))
+        module = waiting.pop()
+        seen.add(module)
+        waiting |= _imports(module) - seen
+    return digest(sorted(str(file_digest(_source(module))) for module in seen))
 
 
+@cache
 def _source(module: str) -> Path:
-    return Path(sys.modules[module].__file__ or "")
+    """One of tdsv's modules is found without importing it; a plugin has been imported."""
+    if module.partition(".")[0] != "tdsv":
+        return Path(sys.modules[module].__file__ or "")
+    path = _ROOT.joinpath(*module.split("."))
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
 
 @cache
 def _imports(module: str) -> set[str]:
-    """A name taken from a package leads to the module that defines it, not to all of that package's methods."""
-    if _source(module).name == "__init__.py" or module == "tdsv.recipe.config":  # settings count by their values
+    if module == "tdsv.recipe.config":  # settings count by their values
         return set()
-    found = set()
-    for origin, names in _IMPORT.findall(_source(module).read_text(encoding="utf-8")):
-        found.add(origin)
-        for name in re.findall(r"\w+", names):
-            value = getattr(sys.modules[origin], name, None)
-            found.add(f"{origin}.{name}" if f"{origin}.{name}" in sys.modules else getattr(value, "__module__", origin))
-    return {name for name in found if name.startswith("tdsv.")}
+    found = set(_PLAIN_IMPORT.findall(_text(module)))
+    for origin, names in _FROM_IMPORT.findall(_text(module)):
+        found.update(_defining_module(origin, name) for name in re.findall(r"\w+", names))
+    return found
+
+
+@cache
+def _defining_module(origin: str, name: str) -> str:
+    """A name taken from a package leads to the module that defines it, not to all of that package's methods."""
+    if _source(origin).name != "__init__.py":
+        return origin
+    if _source(f"{origin}.{name}").exists():
+        return f"{origin}.{name}"
+    for inner, names in _FROM_IMPORT.findall(_text(origin)):
+        if inner != origin and name in re.findall(r"\w+", names):
+            return _defining_module(inner, name)
+    return origin
+
+
+def _text(module: str) -> str:
+    source = _source(module)
+    return source.read_text(encoding="utf-8") if source.exists() else ""

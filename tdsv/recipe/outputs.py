@@ -2,12 +2,14 @@
 
 import fcntl
 import json
+import math
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -62,7 +64,7 @@ class Output:
         record = read_marker(self.directory / DONE)
         if record.get("fingerprint") != self.fingerprint:
             return False
-        return all((stamp(Path(name)) or [-1])[0] == size for name, size in record["sizes"].items())
+        return all(_size(Path(name)) == size for name, size in record["sizes"].items())
 
     def job(self, name: str, function: Callable[..., None], *arguments: Any) -> "Job":
         return Job(self.directory, self.fingerprint, name, function, arguments)
@@ -88,12 +90,11 @@ class Output:
         _remove(self.directory.glob("[!.]*"))
 
     def finish(self) -> None:
-        files = [
-            path for path in self.directory.rglob("[!.]*") if path.is_file() and path.suffix not in (".log", ".wav")
-        ]
-        sizes = {
-            str(path): path.stat().st_size for path in (*files, *self.exports()) if not path.is_relative_to(self.work)
-        }
+        files = list(self.exports())
+        for path in self.directory.rglob("[!.]*"):
+            if path.is_file() and path.suffix not in (".log", ".wav") and not path.is_relative_to(self.work):
+                files.append(path)
+        sizes = {str(path): path.stat().st_size for path in files}
         record = {
             "fingerprint": self.fingerprint,
             "inputs": self.inputs(),
@@ -151,6 +152,11 @@ class Job:
         return "\n".join([f"a job {what}; the next run resumes there. Its log, {self.log}, ends:", *tail])
 
 
+def _size(path: Path) -> int | None:
+    found = stamp(path)
+    return found[0] if found else None
+
+
 def _remove(paths: Iterable[Path]) -> None:
     for path in list(paths):
         if path.is_dir() and not path.is_symlink():
@@ -192,17 +198,24 @@ def with_needs(outputs: Iterable[Output]) -> list[Output]:
     return list(found.values())
 
 
+def unmade(stage: int, goals: Iterable[Output]) -> list[Output]:
+    """What `goals` lack of this stage and the earlier ones."""
+    return [output for output in with_needs(goals) if output.stage <= stage and not output.is_done()]
+
+
 def build(stage: int, goals: Iterable[Output], run: Callable[[Sequence[Job]], None]) -> int:
     """Make whatever `goals` lack of this stage, side by side where they can be; return how many outputs that was."""
-    waiting = [output for output in with_needs(goals) if output.stage <= stage and not output.is_done()]
-    if waiting and (first := min(waiting, key=lambda output: output.stage)).stage < stage:
+    waiting = unmade(stage, goals)
+    first = min(waiting, key=lambda output: output.stage, default=None)
+    if first and first.stage < stage:
         state = "is out of date" if (first.directory / DONE).exists() else "has not been made"
         raise TdsvError(f"{first.directory} {state}; run stage {first.stage} first (./run.sh --stage {first.stage})")
     count = len(waiting)
     making: dict[Output, Iterator[Sequence[Job]]] = {}
     while waiting or making:
         unfinished = {output.directory for output in (*waiting, *making)}
-        for output in [p for p in waiting if not any(need.directory in unfinished for need in p.needs())]:
+        ready = [output for output in waiting if unfinished.isdisjoint(need.directory for need in output.needs())]
+        for output in ready:
             waiting.remove(output)
             output.start()
             making[output] = output.make()
@@ -220,5 +233,8 @@ def build(stage: int, goals: Iterable[Output], run: Callable[[Sequence[Job]], No
 
 def shards(items: Sequence[T], size: int) -> list[Sequence[T]]:
     """An even number of near-equal runs. They do not depend on --nj, so neither does any result."""
-    count = 1 if len(items) <= size // 4 else 2 * -(-len(items) // (2 * size))
-    return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)] if items else []
+    if not items:
+        return []
+    count = 1 if len(items) <= size // 4 else 2 * math.ceil(len(items) / (2 * size))
+    edges = [len(items) * index // count for index in range(count + 1)]
+    return [items[start:end] for start, end in pairwise(edges)]

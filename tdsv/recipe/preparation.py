@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tdsv.corpus.prepare import Request, run_script
+from tdsv.corpus.api import Request  # from here, so that the code digest covers all that a script can import
+from tdsv.corpus.prepare import run_script
 from tdsv.errors import InputError, TdsvError
 from tdsv.files import write_lines
 from tdsv.recipe.config import Config
@@ -33,11 +34,12 @@ class Preparation(Output):
 
     def _script(self) -> Path:
         """From the local/ of the recipe that is being run, or else of the one whose steps it uses."""
-        folders = [Path.cwd() / "local", recipe_home() / "local"]
-        scripts = {
-            p.stem.removeprefix("prepare_").replace("_", "-"): p for f in folders[::-1] for p in f.glob("prepare_*.py")
-        }
-        if (script := scripts.get(self.corpus.replace("_", "-"))) is None:
+        scripts = {}
+        for folder in (recipe_home() / "local", Path.cwd() / "local"):
+            for path in folder.glob("prepare_*.py"):
+                scripts[path.stem.removeprefix("prepare_").replace("_", "-")] = path
+        script = scripts.get(self.corpus.replace("_", "-"))
+        if script is None:
             raise TdsvError(
                 f"no corpus is called '{self.corpus}': choose from {', '.join(sorted(scripts))}, "
                 "or add local/prepare_NAME.py"
@@ -79,8 +81,8 @@ class Preparation(Output):
             raise InputError(self._script(), cause + advice) from None
         watched = {path for path in sources if not path.is_relative_to(self.out)}
         if self.corpus_dir:  # a folder's stamp changes when a file is added to it
-            folders = {folder for parent in {path.parent for path in watched} for folder in (parent, *parent.parents)}
-            watched |= {folder for folder in folders if folder.is_relative_to(self.corpus_dir)}
+            for parent in {path.parent for path in watched}:
+                watched.update(folder for folder in (parent, *parent.parents) if folder.is_relative_to(self.corpus_dir))
         write_lines(self.out / _SOURCES, [json.dumps({str(path): stamp(path) for path in sorted(watched)})])
         yield from ()
 
@@ -100,11 +102,13 @@ def require_prepared(data: Path, config: Config) -> None:
         cause = "is unfinished"
     elif changed := _changed_source(data):
         cause = f"is out of date, since {changed} has changed"
-    elif (
-        json.loads(json.dumps(Preparation(config, made["corpus"], made["corpus_dir"], data).inputs(), default=str))
-        != made
-    ):
+    elif _settings_differ(made, config, data):
         cause = "was made with other corpus or phone settings than this config's"
     else:
         return
     raise TdsvError(f"{data} {cause}; run stage 0 first (./run.sh --stage 0)")
+
+
+def _settings_differ(made: dict[str, Any], config: Config, data: Path) -> bool:
+    wanted = Preparation(config, made["corpus"], made["corpus_dir"], data).inputs()
+    return json.loads(json.dumps(wanted, default=str)) != made
