@@ -24,7 +24,10 @@ def main() -> None:
 
     key = read_key(arguments.key)
     known = without_floors(np.column_stack([scores_for(key, path, subset=True) for path, _ in arguments.system]))
-    usable = np.isfinite(known).all(axis=1) & (key.right_phrase if (key.right_phrase & ~key.is_target).any() else True)
+    usable = np.isfinite(known).all(axis=1)
+    has_impostors_with_right_phrase = (key.right_phrase & ~key.is_target).any()
+    if has_impostors_with_right_phrase:
+        usable &= key.right_phrase
     coefficients = fit_logistic(known[usable], key.is_target[usable])
     paths = [path for _, path in arguments.system]
     systems = [read_scores(path) for path in paths]
@@ -32,9 +35,8 @@ def main() -> None:
         if odd := scores.keys() ^ systems[0].keys():
             raise InputError(path, f"and {paths[0]} must hold the same trials; only one has '{' '.join(min(odd))}'")
     trials = list(systems[0])
-    table = without_floors(
-        np.array([[scores[trial] for scores in systems] for trial in trials]).reshape(-1, len(paths))
-    )
+    rows = [[scores[trial] for scores in systems] for trial in trials]
+    table = without_floors(np.array(rows).reshape(-1, len(paths)))
     reasons = {trial: reason for path in paths for trial, reason in reasons_beside(path).items()}
     write_scores(arguments.out, trials, log_likelihood_ratio(table, coefficients), reasons)
     print("weights", *(f"{weight:.4g}" for weight in coefficients[:-1]), f"offset {coefficients[-1]:.4g}")

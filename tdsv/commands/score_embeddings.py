@@ -1,13 +1,17 @@
 """Score trials by the cosine of embeddings in Kaldi archives, such as x-vectors; with a cohort, by adaptive S-norm."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tdsv.commands.shell import Parser, positive, run_step
 from tdsv.errors import InputError
 
-_AT_ONCE = 4096
+if TYPE_CHECKING:
+    from tdsv.evaluation.key import Key
+
+_TRIALS_AT_ONCE, _VECTORS_AT_ONCE = 4096, 256
 
 
 def main() -> None:
@@ -25,61 +29,67 @@ def main() -> None:
     from tdsv.corpus.datadir import read_model2utt
     from tdsv.evaluation.key import read_key
     from tdsv.evaluation.score_output import write_scores
-    from tdsv.scoring.normalisation import cohort_moments, normalise
+    from tdsv.scoring.normalisation import normalise
 
     key, enrolled, tested = read_key(arguments.trials), _read(arguments.enroll), _read(arguments.test)
-    others = np.array(list(_read(arguments.cohort).values())) if arguments.cohort else None
-    if (
-        len(
-            sizes := {
-                len(next(iter(each)))
-                for each in (enrolled.values(), tested.values(), *([] if others is None else [others]))
-            }
-        )
-        > 1
-    ):
+    others = _read(arguments.cohort) if arguments.cohort else {}
+    sizes = {len(vector) for archive in (enrolled, tested, others) for vector in archive.values()}
+    if len(sizes) > 1:
         raise InputError(arguments.test, f"the archives' vectors differ in length: {sorted(sizes)}")
-    centre = 0 if others is None else others.mean(axis=0)
-    takes = read_model2utt(arguments.model2utt) if arguments.model2utt else {name: [name] for name in enrolled}
+    listed = read_model2utt(arguments.model2utt) if arguments.model2utt else {}
+    model_takes = {model: listed.get(model, [model]) for model in key.model_ids.names}
+    test_takes = {test: [test] for test in key.test_ids.names}
+    _require_vectors(key, key.models, model_takes, enrolled, arguments.enroll)
+    _require_vectors(key, key.tests, test_takes, tested, arguments.test)
 
-    def side(
-        names: list[str], utterances: dict[str, list[str]], vectors: dict[str, np.ndarray], path: Path
-    ) -> np.ndarray:
-        for name in names:
-            if missing := [u for u in utterances.get(name, [name]) if u not in vectors]:
-                row = (key.models if vectors is enrolled else key.tests).index(name)
-                raise InputError(key.path, f"{path} has no vector for {missing[0]!r}", int(key.lines[row]))
-        return _unit(
-            np.array(
-                [_unit(np.array([vectors[u] for u in utterances.get(n, [n])]) - centre).mean(axis=0) for n in names]
-            )
-        )
+    cohort = np.array(list(others.values()))
+    centre = cohort.mean(axis=0) if others else 0
+    models, tests = _directions(model_takes, enrolled, centre), _directions(test_takes, tested, centre)
+    model_rows, test_rows = key.model_ids.codes, key.test_ids.codes
+    scores = _cosines(models, model_rows, tests, test_rows)
+    if others:
+        cohort, top = _unit(cohort - centre), max(arguments.top, 2)
+        scores = normalise(scores, _moments(models, cohort, top)[model_rows], _moments(tests, cohort, top)[test_rows])
 
-    models, tests = (
-        side(key.model_ids.names, takes, enrolled, arguments.enroll),
-        side(key.test_ids.names, {}, tested, arguments.test),
-    )
-    pairs = np.array_split(np.column_stack([key.model_ids.codes, key.test_ids.codes]), len(key) // _AT_ONCE + 1)
-    scores = np.concatenate([np.einsum("ij,ij->i", models[chunk[:, 0]], tests[chunk[:, 1]]) for chunk in pairs])
-    if others is not None:
-        cohort = _unit(others - centre).T
-        moments = [
-            np.concatenate(
-                [
-                    cohort_moments(chunk @ cohort, max(arguments.top, 2))
-                    for chunk in np.array_split(vectors, len(vectors) // 256 + 1)
-                ]
-            )
-            for vectors in (models, tests)
-        ]
-        scores = normalise(scores, moments[0][key.model_ids.codes], moments[1][key.test_ids.codes])
     trials = list(zip(key.models, key.tests, strict=True))
-    write_scores(
-        arguments.out,
-        trials,
-        scores,
-        {trials[row]: "a vector has no length" for row in np.flatnonzero(np.isnan(scores))},
-    )
+    reasons = {trials[row]: "a vector has no length" for row in np.flatnonzero(np.isnan(scores))}
+    write_scores(arguments.out, trials, scores, reasons)
+
+
+def _require_vectors(
+    key: "Key", column: list[str], takes: dict[str, list[str]], vectors: dict[str, np.ndarray], path: Path
+) -> None:
+    """`column` is the key's models or its tests; an error names the first trial that needs the missing vector."""
+    for name, utterances in takes.items():
+        for utterance in utterances:
+            if utterance not in vectors:
+                line = int(key.lines[column.index(name)])
+                raise InputError(key.path, f"{path} has no vector for {utterance!r}", line)
+
+
+def _directions(takes: dict[str, list[str]], vectors: dict[str, np.ndarray], centre: np.ndarray | int) -> np.ndarray:
+    """A row of length 1 for each model or test: the mean direction of its utterances from `centre`."""
+    means = []
+    for utterances in takes.values():
+        own = np.array([vectors[utterance] for utterance in utterances])
+        means.append(_unit(own - centre).mean(axis=0))
+    return _unit(np.array(means))
+
+
+def _cosines(models: np.ndarray, model_rows: np.ndarray, tests: np.ndarray, test_rows: np.ndarray) -> np.ndarray:
+    scores = np.empty(len(model_rows), models.dtype)
+    for start in range(0, len(scores), _TRIALS_AT_ONCE):
+        batch = slice(start, start + _TRIALS_AT_ONCE)
+        scores[batch] = np.einsum("ij,ij->i", models[model_rows[batch]], tests[test_rows[batch]])
+    return scores
+
+
+def _moments(vectors: np.ndarray, cohort: np.ndarray, top: int) -> np.ndarray:
+    """The mean and deviation of each vector's `top` highest cosines with the cohort."""
+    from tdsv.scoring.normalisation import cohort_moments
+
+    batches = np.array_split(vectors, len(vectors) // _VECTORS_AT_ONCE + 1)
+    return np.concatenate([cohort_moments(batch @ cohort.T, top) for batch in batches])
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:

@@ -21,27 +21,35 @@ def check_speakers(corpus: Corpus) -> None:
 
 def check_audio(corpus: Corpus, digests: Digests) -> None:
     """No test's audio enrolled the model that it meets, or is in training, under whatever name."""
-
-    def contents(part: str, utterances: list[Utterance]) -> dict[Hashable, str]:
-        usable = [each for each in utterances if each.id in digests[part] and each.source]
-        takes = {take: each.id for each in usable if each.source for take in each.source.takes()}
-        return {**takes, **{digests[part][each.id]: each.id for each in usable}}  # type: ignore[dict-item]
-
-    enrolled, tested = contents("enroll", corpus.enroll), contents("test", corpus.test)
+    enrolled, tested = _contents(corpus.enroll, digests["enroll"]), _contents(corpus.test, digests["test"])
     for part, utterances in _background(corpus).items():
-        for content, name in contents(part, utterances).items():
+        for content, name in _contents(utterances, digests.get(part, {})).items():
             if twin := tested.get(content) or enrolled.get(content):
                 raise TdsvError(
                     f"the protocol leaks: '{name}' in {part} has the same audio as the evaluated '{twin}'; {_REMEDY}"
                 )
-    models = {model: contents("enroll", utterances) for model, utterances in corpus.enrolments().items()}
-    tests = {test: contents("test", utterances).keys() & enrolled.keys() for test, utterances in corpus.tests().items()}
+
+    of_model = {model: _contents(takes, digests["enroll"]) for model, takes in corpus.enrolments().items()}
+    also_enrolled = {}  # the audio of each test that enrols some model
+    for test, phrases in corpus.tests().items():
+        also_enrolled[test] = _contents(phrases, digests["test"]).keys() & enrolled.keys()
     for model, test, _, _ in corpus.trials or []:
-        if tests[test] and (twins := [models[model][each] for each in tests[test] if each in models[model]]):
+        twins = [of_model[model][content] for content in also_enrolled[test] if content in of_model[model]]
+        if twins:
             raise TdsvError(
                 f"the protocol leaks: test '{test}' has the same audio as '{min(twins)}', "
                 f"which enrols model '{model}'; take out the copy or the trial"
             )
+
+
+def _contents(utterances: list[Utterance], digests: dict[str, str | None]) -> dict[Hashable, str]:
+    """The id of each usable utterance, under all that identifies its audio: its original takes, and its digest."""
+    contents: dict[Hashable, str] = {}
+    for utterance in utterances:
+        if utterance.source and utterance.id in digests:
+            for content in (*utterance.source.takes(), digests[utterance.id]):
+                contents[content] = utterance.id
+    return contents
 
 
 def _background(corpus: Corpus) -> dict[str, list[Utterance]]:

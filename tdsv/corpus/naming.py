@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from itertools import pairwise
 
 from tdsv.corpus.datadir import Utterance
 from tdsv.errors import TdsvError
@@ -19,21 +18,35 @@ _SCHEMES: tuple[Callable[[str, str], str], ...] = (
 def kaldi_names(parts: dict[str, list[Utterance]]) -> Names:
     """The corpus's own ids if they will do, else ids that start with the speaker. One id is one utterance."""
     for part, utterances in parts.items():
-        if repeated := [name for name, count in Counter(each.id for each in utterances).items() if count > 1]:
-            raise TdsvError(f"{part} has two utterances called '{repeated[0]}'")
-        for each in utterances:
-            for label in (each.id, each.speaker, each.call, each.channel):
-                if label is not None and label.split() != [label]:
-                    raise TdsvError(f"{label!r}, of utterance '{each.id}' in {part}, must be one word with no spaces")
+        _check_labels(part, utterances)
     distinct = {each for utterances in parts.values() for each in utterances}
     uses = Counter(each.id for each in distinct)
     for scheme in _SCHEMES:
-        names = {
-            part: {u.id: scheme(u.speaker, u.id if uses[u.id] == 1 else f"{u.id}-{part}") for u in utterances}
-            for part, utterances in parts.items()
-        }
-        named = {(names[part][each.id], each) for part, utterances in parts.items() for each in utterances}
-        speakers = sorted((name, each.speaker) for name, each in named)
-        if all(a != b and first <= second for (a, first), (b, second) in pairwise(speakers)):
+        names: Names = {part: {} for part in parts}
+        named = set()
+        for part, utterances in parts.items():
+            for each in utterances:
+                unique = each.id if uses[each.id] == 1 else f"{each.id}-{part}"
+                name = scheme(each.speaker, unique)
+                names[part][each.id] = name
+                named.add((name, each))
+        if _satisfy_kaldi(named):
             return names
     raise TdsvError("the utterances cannot be given ids that sort as their speakers do; take '!' out of speaker ids")
+
+
+def _check_labels(part: str, utterances: list[Utterance]) -> None:
+    for name, count in Counter(each.id for each in utterances).items():
+        if count > 1:
+            raise TdsvError(f"{part} has two utterances called '{name}'")
+    for each in utterances:
+        for label in (each.id, each.speaker, each.call, each.channel):
+            if label is not None and label.split() != [label]:
+                raise TdsvError(f"{label!r}, of utterance '{each.id}' in {part}, must be one word with no spaces")
+
+
+def _satisfy_kaldi(named: set[tuple[str, Utterance]]) -> bool:
+    """No name is used twice, and sorting by name also sorts by speaker."""
+    rows = sorted((name, each.speaker) for name, each in named)
+    speakers = [speaker for _, speaker in rows]
+    return len({name for name, _ in rows}) == len(rows) and speakers == sorted(speakers)

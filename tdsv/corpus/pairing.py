@@ -1,6 +1,7 @@
 """Making models and trials for corpora that do not list their own."""
 
 import random
+from functools import cache
 
 from tdsv.corpus.datadir import Utterance
 from tdsv.corpus.description import Corpus, Pairing
@@ -12,7 +13,7 @@ def default_models(corpus: Corpus) -> dict[str, list[str]]:
     """One model a speaker, or one for each of their pass-phrases, named `speaker-its_words`."""
     models = {}
     for speaker, utterances in grouped(corpus.enroll, lambda each: each.speaker).items():
-        phrases = grouped(utterances, lambda each: "" if corpus.prompted else each.text)
+        phrases = grouped(utterances, lambda each: _phrase(each, corpus))
         for text, takes in phrases.items():
             name = speaker if len(phrases) == 1 else f"{speaker}-{text.replace(' ', '_')}"
             models[name] = [take.id for take in takes]
@@ -26,8 +27,19 @@ def calls_of_several(tests: list[Utterance]) -> dict[str, list[str]]:
 
 
 def _occasions(utterances: list[Utterance]) -> set[tuple[str, str]]:
-    calls = {("call", each.call) for each in utterances if each.call}
-    return calls | {("recording", take.recording()) for u in utterances if u.source for take in u.source.takes()}
+    """The calls and the recordings that the utterances come from."""
+    occasions = set()
+    for utterance in utterances:
+        if utterance.call:
+            occasions.add(("call", utterance.call))
+        if utterance.source:
+            occasions.update(("recording", take.recording()) for take in utterance.source.takes())
+    return occasions
+
+
+def _phrase(utterance: Utterance, corpus: Corpus) -> str:
+    """What an impostor must also say. With prompts, any text will do."""
+    return "" if corpus.prompted else utterance.text
 
 
 def default_trials(corpus: Corpus, impostors: int | None = None) -> list[Pairing]:
@@ -37,25 +49,29 @@ def default_trials(corpus: Corpus, impostors: int | None = None) -> list[Pairing
     of their tests a model meets.
     """
     tests = corpus.tests()
-    by_speaker = grouped(tests, lambda test: tests[test][0].speaker)
-    by_phrase = grouped(sorted(tests), lambda test: "" if corpus.prompted else tests[test][0].text)
-    pools: dict[tuple[str, str | None], list[str]] = {}
+    speaker_of = {test: phrases[0].speaker for test, phrases in tests.items()}
+    by_speaker = grouped(tests, lambda test: speaker_of[test])
+    by_phrase = grouped(sorted(tests), lambda test: _phrase(tests[test][0], corpus))
+
+    @cache
+    def candidates(phrase: str, gender: str | None) -> list[str]:
+        same_phrase = by_phrase.get(phrase, [])
+        if gender is None:
+            return same_phrase
+        return [test for test in same_phrase if corpus.genders.get(speaker_of[test], gender) == gender]
+
     trials = []
     for model, enrolment in corpus.enrolments().items():
-        speaker, used = enrolment[0].speaker, _occasions(enrolment)
+        speaker, enrolled_on = enrolment[0].speaker, _occasions(enrolment)
         own = by_speaker.get(speaker, [])
-        trials += [Pairing(model, test) for test in own if used.isdisjoint(_occasions(tests[test]))]
-        phrase, gender = "" if corpus.prompted else enrolment[0].text, corpus.genders.get(speaker)
-        if (phrase, gender) not in pools:
-            pools[phrase, gender] = [
-                test
-                for test in by_phrase.get(phrase, [])
-                if gender is None or corpus.genders.get(tests[test][0].speaker, gender) == gender
-            ]
-        pool = pools[phrase, gender]
+        trials += [Pairing(model, test) for test in own if enrolled_on.isdisjoint(_occasions(tests[test]))]
+
+        pool = candidates(_phrase(enrolment[0], corpus), corpus.genders.get(speaker))
         if impostors is not None and len(pool) > impostors:
+            # The pool holds the speaker's own tests too, so draw enough to spare them.
             pool = random.Random(model).sample(pool, min(len(pool), impostors + len(own)))
-        trials += [Pairing(model, test) for test in pool if tests[test][0].speaker != speaker][:impostors]
+        others = [test for test in pool if speaker_of[test] != speaker]
+        trials += [Pairing(model, test) for test in others[:impostors]]
     return trials
 
 

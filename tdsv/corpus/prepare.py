@@ -60,7 +60,7 @@ def write_corpus(corpus: Corpus, name: str, out_dir: Path, nj: int) -> None:
         raise TdsvError(f"the corpus has {len(corpus.enroll)} enrolment and {len(corpus.test)} test utterances")
     corpus.normalise_texts()  # a script may have added utterances
     names = kaldi_names(corpus.parts())
-    parts = {part: [replace(u, id=names[part][u.id]) for u in own] for part, own in corpus.parts().items()}
+    parts = {part: _renamed(own, names[part]) for part, own in corpus.parts().items()}
     utterances = {each.id: each for own in parts.values() for each in own}
     words = {word for each in utterances.values() for word in each.text.split()}
     lexicon = complete(corpus.lexicon, words)
@@ -73,23 +73,41 @@ def write_corpus(corpus: Corpus, name: str, out_dir: Path, nj: int) -> None:
             if part != "test" or corpus.prompted:
                 bad |= {each.id: "its transcript holds no words" for each in own if not each.text}
         report_bad(out_dir, parts, bad)
-        usable = {part: {old: good[new] for old, new in names[part].items() if new not in bad} for part in parts}
+        usable, digests = {}, {}  # by part, then by the corpus's own id
+        for part in parts:
+            usable[part] = {old: good[new] for old, new in names[part].items() if new not in bad}
+            digests[part] = {old: each.utterance.digest for old, each in usable[part].items()}
         if tables:
-            digests = {part: {old: each.utterance.digest for old, each in own.items()} for part, own in usable.items()}
             leaks.check_audio(corpus, digests)
         for part in parts:
             write_data_dir(out_dir / part, list(usable[part].values()), corpus.genders)
 
     write_lexicon(out_dir / "lexicon.txt", {word: lexicon[word] for word in words})
-    if renamed := sorted(f"{new}\t{part}\t{old}" for part in names for old, new in names[part].items() if new != old):
-        write_lines(out_dir / "renamed.tsv", ["utterance\tpart\toriginal", *renamed])
+    _write_renamed(out_dir / "renamed.tsv", names)
     if tables:
         tables.write(out_dir)
-        models = ([model, *sorted(names["enroll"][u] for u in corpus.models[model])] for model in sorted(corpus.models))
-        write_lines(out_dir / "enroll/model2utt", map(" ".join, models))
+        _write_model2utt(out_dir / "enroll/model2utt", corpus.models, names["enroll"])
     notes = _notes(corpus, tables, len(bad))
     write_lines(out_dir / "corpus.json", [_facts(corpus, name, notes)])
     _print_summary(name, usable, tables, notes)
+
+
+def _renamed(utterances: list[Utterance], names: dict[str, str]) -> list[Utterance]:
+    return [replace(each, id=names[each.id]) for each in utterances]
+
+
+def _write_renamed(path: Path, names: Names) -> None:
+    rows = [f"{new}\t{part}\t{old}" for part in names for old, new in names[part].items() if new != old]
+    if rows:
+        write_lines(path, ["utterance\tpart\toriginal", *sorted(rows)])
+
+
+def _write_model2utt(path: Path, models: dict[str, list[str]], names: dict[str, str]) -> None:
+    lines = []
+    for model in sorted(models):
+        utterances = sorted(names[each] for each in models[model])
+        lines.append(" ".join([model, *utterances]))
+    write_lines(path, lines)
 
 
 def _trial_tables(corpus: Corpus, names: Names) -> TrialTables:

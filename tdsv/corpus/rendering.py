@@ -73,7 +73,9 @@ def report_bad(out_dir: Path, parts: dict[str, list[Utterance]], bad: dict[str, 
     rows = [f"{name}\t{part}\t{bad[name]}" for part, names in lost.items() for name in names]
     write_lines(path, ["utterance\tpart\treason", *rows])
     total = sum(map(len, parts.values()))
-    if len(rows) > min(total / 5, max(20, total / 20)) or any(len(lost[p]) > len(parts[p]) / 2 for p in parts):
+    most_in_all = min(total / 5, max(20, total / 20))
+    half_a_part_is_lost = any(len(lost[part]) > len(parts[part]) / 2 for part in parts)
+    if len(rows) > most_in_all or half_a_part_is_lost:
         worst = max(lost.values(), key=len)[0]
         raise TdsvError(
             f"{len(rows)} of {total} recordings cannot be used, such as {worst} ({bad[worst]}); all are in {path}"

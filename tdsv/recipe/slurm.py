@@ -45,7 +45,10 @@ class SlurmWorkers(Workers):
                 time.sleep(self._poll_seconds)
                 # Asked of squeue, since sacct knows nothing on a cluster without accounting.
                 queue = subprocess.run(["squeue", "-h", "-r", "--me", "-o", "%i"], capture_output=True, text=True)
-                for task in [t for t in pending if not queue.returncode and t.job_id not in queue.stdout.split()]:
+                if queue.returncode:
+                    continue
+                queued = queue.stdout.split()
+                for task in [task for task in pending if task.job_id not in queued]:
                     group = pending.pop(task)
                     if unfinished := [job for job in group if not job.is_done()]:
                         what = f"failed, was cancelled or ran out of time or memory (see {task.paths.stderr})"
