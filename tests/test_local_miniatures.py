@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections import Counter
+from importlib import import_module
 
 import lhotse
 import miniatures
@@ -11,6 +12,7 @@ import pytest
 import soundfile
 from corpus_helpers import RECIPE, Prepared, noise_file, write
 
+from tdsv.corpus import api
 from tdsv.corpus.table import read_recordings
 from tdsv.errors import InputError, TdsvError
 
@@ -189,3 +191,21 @@ def test_the_documented_example_adds_a_corpus(tmp_path):
     assert data.facts["name"] == "front-door" and data.speakers("train") == {"f01", "f02"}
     assert Counter(row["type"] for row in data.key) == {"target": 8, "impostor": 8}
     assert script in data.sources and len(code.splitlines()) <= 35
+
+
+def test_scripts_import_only_the_public_module_and_the_manual_covers_it():
+    scripts = "".join(path.read_text() for path in RECIPE.glob("local/*.py"))
+    assert set(re.findall(r"^ *(?:from|import) (tdsv[\w.]*)", scripts, re.MULTILINE)) == {"tdsv.corpus.api"}
+    page = (RECIPE / "docs/adding-a-corpus.md").read_text()
+    assert [name for name in api.__all__ if not re.search(rf"`{name}\b", page)] == []
+
+
+def test_the_imports_in_the_first_releases_manual_still_work():
+    shown = {
+        "tdsv.corpus.prepare": "Corpus Options Pairing Request Utterance",
+        "tdsv.corpus.sources": "File RawPcm Pipe Joined Trimmed Simulated",
+        "tdsv.errors": "InputError",
+        "tdsv.lexicon": "read_lexicon",
+    }
+    for module, names in shown.items():
+        assert all(getattr(import_module(module), name) is getattr(api, name) for name in names.split())

@@ -1,8 +1,10 @@
 """What reruns when something changes, and what happens when something breaks."""
 
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -72,6 +74,40 @@ def test_only_what_depends_on_a_change_is_remade(clean):
         *(f"exp/demo/{n}/test" for n in ("features/lpcc", "alignments/lpcc", "compensated/lpcc.cms.lpcc")),
     }
     clean.configure(SMALL)
+
+
+def test_a_rerun_prints_what_the_steps_do_and_misses_no_change(clean):
+    clean.run(*CMS)
+    step_by_step = [clean.run(*CMS, "--stage", stage, "--stop-stage", stage) for stage in "01234567"]
+    assert clean.run(*CMS) == "".join(step_by_step)
+    assert clean.run(*CMS, "--stage", "2", "--stop-stage", "4") == "".join(step_by_step[2:5])
+    listed = shell(clean.directory, "steps/list_finished.sh", *CMS, "data/demo", "exp/demo").stdout
+    assert listed == "".join(step_by_step)
+    (clean.directory / "exp/demo/scores/hmm-cms.txt").unlink()
+    printed = clean.run(*CMS)
+    assert printed.startswith("".join(step_by_step[:6]) + "stage 6 (score): done in")
+    np.testing.assert_array_equal(clean.scores("hmm-cms"), clean.expected)
+
+
+@pytest.mark.parametrize(
+    ("module", "edited", "counts"),
+    [
+        ("tdsv.verifiers.supervector", "verifiers/supervector/sounds.py", True),
+        ("tdsv.recipe.backend", "system/system.py", True),  # named through its package
+        ("tdsv.recipe.preparation", "corpus/ndx.py", True),  # only scripts in local/ use it
+        ("tdsv.corpus.sources", "audio/telephone.py", True),  # imported inside a function
+        ("tdsv.recipe.features", "compensation/bussgang.py", False),
+    ],
+)
+def test_the_code_digest_follows_imports(tmp_path, module, edited, counts):
+    shutil.copytree(ROOT / "tdsv", tmp_path / "tdsv", ignore=shutil.ignore_patterns("__pycache__", "models"))
+    command = [sys.executable, "-c", f"from tdsv.recipe.fingerprints import *; print(code_digest(['{module}']))"]
+    environment = {"PYTHONPATH": str(tmp_path)}
+    before = shell(tmp_path, *command, environment=environment).stdout
+    with (tmp_path / "tdsv" / edited).open("r+") as source:
+        source.seek(0, os.SEEK_END)
+        source.write("# edited\n")
+    assert (shell(tmp_path, *command, environment=environment).stdout != before) == counts
 
 
 def test_an_edited_method_or_a_lost_output_is_remade(fragile):

@@ -150,7 +150,7 @@ def _unused(path: Path) -> Path:
     """`path`, with a number if that name is taken."""
     candidate, numbers = path, count(2)
     while candidate.exists():
-        candidate = path.with_stem(f"{path.stem}{next(numbers)}")
+        candidate = path.with_stem(f"{path.stem}.{next(numbers)}")
     return candidate
 
 
