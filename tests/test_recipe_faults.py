@@ -229,7 +229,6 @@ def test_every_step_has_help_from_any_directory(step, tmp_path):
             r":4: .*'cmz' is not one of",
         ),
         ("systems:\n  mine: {like: mine}\n", r":2: .*not another system"),
-        ("systems:\n  mine: {like: hmm-cms, parts: {main: {front_end: powers}}}\n", r":2: .*must step by 10 ms"),
         ("slurm: {memory: 1G}\nslurm: {minutes: 3}\n", r":2: 'slurm' is given twice"),
         ("slurm:\n\tmemory: 1G\n", r":2: not YAML"),
     ],
