@@ -1,8 +1,11 @@
 import gc
 import io
+import os
 import struct
 import subprocess
 import sys
+import threading
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -13,9 +16,10 @@ import soundfile
 from corpus_helpers import shared
 from miniatures import shorten_sphere
 
+from tdsv.audio.chunks import ChunkDecoder
 from tdsv.audio.containers import open_sound
-from tdsv.audio.decode import decode_audio, read_audio, to_telephone_rate, ulaw_to_float
-from tdsv.errors import InputError, TdsvError
+from tdsv.audio.decode import decode_audio, load_audio, read_audio, to_telephone_rate
+from tdsv.errors import InputError, TdsvError, Unscorable
 
 CODINGS = [
     *(("WAV", subtype) for subtype in ("PCM_16", "PCM_U8", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW")),
@@ -25,8 +29,8 @@ CODINGS = [
 
 
 def tone(rate=8000, seconds=2.0):
-    time = np.arange(round(rate * seconds)) / rate
-    return 0.3 * np.sin(2 * np.pi * (300 + 100 * time) * time)
+    t = np.arange(round(rate * seconds)) / rate
+    return 0.3 * np.sin(2 * np.pi * (300 + 100 * t) * t)
 
 
 def saved(path, samples, rate=8000, form="WAV", subtype="PCM_16"):
@@ -34,13 +38,25 @@ def saved(path, samples, rate=8000, form="WAV", subtype="PCM_16"):
     return path
 
 
-def m4a(path, samples, rate):
-    with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
-        stream = container.add_stream("aac", rate, layout="mono")
-        frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "fltp", "mono")
-        frame.sample_rate, frame.pts = rate, 0
+def encoded(path, samples, rate, codec, form=None, start=0, **options):
+    planes = np.atleast_2d(samples.T).astype(np.float32, order="C")
+    layout = "mono" if len(planes) == 1 else "stereo"
+    with av.open(str(path), "w", form, options) as container:
+        stream = container.add_stream(codec, rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(planes, "fltp", layout)
+        frame.sample_rate, frame.pts = rate, start * rate
         container.mux([*stream.encode(frame), *stream.encode()])
     return path
+
+
+def bursts(seed):
+    """Noise that starts and stops, as speech does."""
+    rng = np.random.default_rng(seed)
+    return np.convolve(rng.normal(0, 0.02, 16000), np.ones(8), "same") * rng.permutation([0, 1] * 5).repeat(1600)
+
+
+def load(audio, rate=None, channel=None):
+    return load_audio(audio, rate, channel, 10)
 
 
 def assert_is_the_tone(samples, tolerance=0.03):
@@ -59,7 +75,7 @@ def test_every_coding_is_read_whatever_the_name_and_refused_when_cut_short(tmp_p
 
 
 def test_m4a(tmp_path):
-    path = m4a(tmp_path / "a.m4a", tone(44100), 44100)
+    path = encoded(tmp_path / "a.m4a", tone(44100), 44100, "aac", movflags="faststart")
     assert_is_the_tone(read_audio(path))
     with pytest.raises(InputError, match="longer than"):
         read_audio(path, max_seconds=1)
@@ -106,10 +122,197 @@ def test_ulaw_shorten_names_the_coding_and_the_way_out():
         read_audio(shared("sphere") / "123_1ulaw_shn.sph")
 
 
-def test_headerless_ulaw_matches_libsndfile(tmp_path):
-    (path := tmp_path / "a.UL").write_bytes(codes := bytes(range(256)))
-    expected, _ = soundfile.read(io.BytesIO(codes), format="RAW", subtype="ULAW", samplerate=8000, channels=1)
-    assert np.array_equal(ulaw_to_float(codes), expected) and np.array_equal(read_audio(path), expected)
+@pytest.mark.parametrize(("suffix", "subtype"), [("UL", "ULAW"), ("ulaw", "ULAW"), ("alaw", "ALAW"), ("al", "ALAW")])
+def test_headerless_g711_matches_libsndfile(tmp_path, suffix, subtype):
+    (path := tmp_path / f"a.{suffix}").write_bytes(bytes(range(256)))
+    expected, _ = soundfile.read(path, format="RAW", subtype=subtype, samplerate=8000, channels=1)
+    assert np.array_equal(read_audio(path), expected)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "rate", "subtype"),
+    [("sln", 8000, "PCM_16"), ("sln16", 16000, "PCM_16"), ("sln44", 44100, "PCM_16"), ("gsm", 8000, "GSM610")],
+)
+def test_other_headerless_files_are_read_by_suffix(tmp_path, suffix, rate, subtype):
+    path = saved(tmp_path / f"a.{suffix}", tone(rate), rate, "RAW", subtype)
+    assert_is_the_tone(read_audio(path))
+    with path.open("rb") as stream:
+        assert_is_the_tone(load(stream))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "rate", "options"),
+    [
+        ("a.g722", "g722", 16000, {}),
+        ("g722.wav", "g722", 16000, {}),
+        ("mp3.wav", "libmp3lame", 8000, {}),
+        ("mp3.wav", "libmp3lame", 44100, {}),
+        ("untagged.mp3", "libmp3lame", 8000, {"write_xing": "0"}),
+        ("late.ogg", "libopus", 48000, {"start": 30}),
+        ("late.webm", "libopus", 48000, {"start": 30}),
+        ("late.m4a", "aac", 16000, {"start": 30}),
+    ],
+)
+def test_what_the_decoder_reads_whole_is_not_damaged(tmp_path, name, codec, rate, options):
+    samples = read_audio(encoded(tmp_path / name, tone(rate), rate, codec, **options))
+    assert 15900 <= len(samples) <= 18000
+    assert np.correlate(samples, tone()[2000:-2000]).max() > 0.8 * np.square(tone()[2000:-2000]).sum()
+
+
+def test_a_tag_after_an_mp3_is_not_damage(tmp_path):
+    mp3 = encoded(tmp_path / "a.mp3", tone(), 8000, "libmp3lame").read_bytes()
+    for tail in b"TAG" + bytes(125), b"LYRICSBEGIN" + b"la " * 300, bytes(2000):
+        assert_is_the_tone(load(mp3 + tail))
+
+
+@pytest.mark.parametrize(
+    ("magic", "speech", "pause"),
+    [
+        (b"#!AMR\n", b"\x3c" + bytes(range(31)), b"\x44" + bytes(5)),
+        (b"#!AMR-WB\n", b"\x14" + bytes(range(32)), b"\x4c" + bytes(5)),
+    ],
+)
+def test_amr_pauses_keep_their_length(magic, speech, pause):
+    no_data = b"\x7c"
+    samples = load(magic + pause + no_data * 9 + speech * 30 + (pause + no_data * 7) * 5 + speech * 20)
+    assert len(samples) == 100 * 160
+    assert not samples[7000:12000].any() and samples[-3000:].any()
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT", "ULAW"])
+def test_big_endian_wav(tmp_path, subtype):
+    soundfile.write(tmp_path / "big.wav", tone(), 8000, subtype, "BIG")
+    assert np.array_equal(load(tmp_path / "big.wav"), load(saved(tmp_path / "a.wav", tone(), subtype=subtype)))
+
+
+@pytest.mark.parametrize("subtype", ["GSM610", "MS_ADPCM"])
+@pytest.mark.parametrize("length", [49 * 320, 50 * 320, 49 * 320 - 100])
+def test_wav_in_blocks_has_its_declared_length(tmp_path, subtype, length):
+    assert len(load(saved(tmp_path / "a.WAV", tone()[:length], subtype=subtype))) == length
+
+
+@pytest.mark.parametrize("counted", [0, 1])
+def test_the_pad_byte_of_gsm_is_no_block_even_with_no_declared_length(tmp_path, counted):
+    wav = saved(tmp_path / "a.WAV", tone()[: 49 * 320], subtype="GSM610").read_bytes()
+    head, _, rest = wav.replace(b"fact", b"junk").partition(b"data")
+    assert len(load(head + b"data" + struct.pack("<I", 49 * 65 + counted) + rest[4:])) == 49 * 320
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "ALAW"])
+@pytest.mark.parametrize(("gain", "hiss", "offset"), [(0, 0, 0), (0, 1e-3, 0.2), (0.5, 0, 0), (-0.1, 1e-4, 0)])
+def test_an_idle_or_copied_channel_gives_way_to_the_live_one(tmp_path, subtype, gain, hiss, offset):
+    other = gain * bursts(0) + np.random.default_rng(1).normal(offset * (subtype == "PCM_16"), hiss, 16000)
+    expected = load(saved(tmp_path / "mono.wav", bursts(0), subtype=subtype))
+    for channels in [bursts(0), other], [other, other, bursts(0)]:
+        assert np.array_equal(load(saved(tmp_path / "a.wav", np.stack(channels, 1), subtype=subtype)), expected)
+
+
+@pytest.mark.parametrize("gain", [1, 0.1, 0.01])
+def test_a_quiet_second_side_is_still_a_side(gain):
+    call = np.stack([bursts(0), gain * bursts(1) + 0.2 * gain * bursts(0)], 1)
+    with pytest.raises(Unscorable, match="two sides"):
+        load(call, 8000)
+    assert np.allclose(load(call, 8000, channel=1), call[:, 1])
+
+
+@pytest.mark.parametrize("form", ["WAV", "FLAC", "MP3"])
+def test_a_pipe_written_in_pieces_reads_as_the_file(tmp_path, form):
+    path = saved(tmp_path / "a", tone(48000), 48000, form, None)
+    os.mkfifo(tmp_path / "pipe")
+
+    def write():
+        with (tmp_path / "pipe").open("wb", buffering=0) as pipe, path.open("rb") as stream:
+            for size in 3, 1000, -1:
+                pipe.write(stream.read(size))
+                time.sleep(0.02)
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    assert np.array_equal(load(tmp_path / "pipe"), load(path))
+    writer.join()
+
+
+def test_a_stream_without_end_is_refused():
+    class Endless:
+        def read(self, size):
+            return bytes(size)
+
+    with pytest.raises(Unscorable, match="limit of 10 s"):
+        load(Endless())
+
+
+def test_every_kind_of_argument_gives_the_same_samples(tmp_path):
+    path = saved(tmp_path / "a.wav", tone())
+    data, pcm = path.read_bytes(), soundfile.read(path, dtype="int16")[0]
+    for audio in str(path), data, bytearray(data), memoryview(data), io.BytesIO(data):
+        assert np.array_equal(load(audio), pcm / 32768)
+    for audio in pcm, pcm.tolist(), tuple(pcm / 32768), pcm.astype(float), pcm.astype(np.int32) << 16, memoryview(pcm):
+        assert np.array_equal(load(audio, 8000.0), pcm / 32768)
+
+
+def test_faults_in_the_audio_are_unscorable(tmp_path):
+    for audio in tmp_path / "absent.wav", tmp_path:
+        with pytest.raises(Unscorable, match=f"{audio.name}: cannot be read"):
+            load(audio)
+    for audio in b"", b"not audio" * 50, io.BytesIO(b"RIFF"), [], [0.1, np.nan], np.zeros(80001):
+        with pytest.raises(Unscorable, match=r"^the audio "):
+            load(audio, 8000)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *((tone(), rate) for rate in (None, np.nan, np.inf, 0, -8000, 8, 1e9, "8000", True)),
+        *((tone(), 8000, channel) for channel in (-1, 0.5, "left", 1)),
+        *((audio, 8000) for audio in (None, 5, {}, ["a"], [[1], [1, 2]], io.StringIO("a"), "a\0", np.zeros((2, 99)))),
+    ],
+)
+def test_mistakes_in_the_arguments_are_not_unscorable(arguments):
+    with pytest.raises(TdsvError) as caught:
+        load(*arguments)
+    assert type(caught.value) is TdsvError
+
+
+def fed(encoding, audio, size):
+    decoder = ChunkDecoder(encoding)
+    for start in range(0, len(audio), size):
+        decoder.feed(audio[start : start + size])
+        decoder.feed(audio[:0])
+    return decoder
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("f4", 1), ("f8", 5), ("f4", 2**15), ("i2", 2**15), ("i4", 2**15), ("i4", 2**31), ("i1", 128)]
+)
+def test_chunks_are_scaled_as_one_recording(dtype, scale):
+    audio = (tone() * np.geomspace(1e-6, 1, 16000) * scale).astype(dtype)
+    for whole in audio, audio.tolist(), audio[:, None]:
+        assert np.array_equal(fed("pcm16", whole, 160).samples, load(whole, 8000))
+    early, late = fed("pcm16", audio[:4000], 160), fed("pcm16", audio, 160)
+    assert (len(early), len(late)) == (4000, 16000)
+    assert np.array_equal(early.since(3001), late.since(3001)[:999])
+
+
+@pytest.mark.parametrize(("encoding", "suffix"), [("pcm16", "sln"), ("ulaw", "ulaw"), ("alaw", "alaw")])
+def test_coded_chunks_of_any_size(tmp_path, encoding, suffix):
+    (path := tmp_path / f"a.{suffix}").write_bytes(data := np.random.default_rng(0).bytes(2000))
+    arrays = [] if encoding == "pcm16" else [np.frombuffer(data, np.uint8)]
+    for audio in data, bytearray(data), memoryview(data), *arrays:
+        assert np.array_equal(fed(encoding, audio, 33).samples, load(path))
+
+
+def test_chunks_of_several_types_and_bad_ones():
+    decoder = ChunkDecoder("pcm16")
+    for chunk in b"\x00\x40", [0.5], [16384]:
+        decoder.feed(chunk)
+    with pytest.raises(Unscorable, match="NaN"):
+        decoder.feed([np.nan])
+    for chunk in None, "text", np.eye(2):
+        with pytest.raises(TdsvError, match="the chunk"):
+            decoder.feed(chunk)
+    assert decoder.samples.tolist() == [0.5] * 3
+    with pytest.raises(TdsvError, match="pcm16, ulaw or alaw"):
+        ChunkDecoder("mp3")
 
 
 @pytest.mark.parametrize("subtype", ["PCM_16", "ULAW"])
@@ -169,15 +372,16 @@ def test_arrays_of_any_type(dtype, scale, zero):
     assert np.array_equal(samples, before)
 
 
-def test_floats_on_an_integer_scale_are_not_clipped():
-    assert_is_the_tone(to_telephone_rate(tone() * 32768, 8000) * np.float32(0.3), 1e-4)
+@pytest.mark.parametrize("peak", [1.5, 40000])
+def test_floats_past_their_scale_are_not_clipped(peak):
+    assert_is_the_tone(to_telephone_rate(tone() / 0.3 * peak, 8000) * np.float32(0.3), 1e-4)
 
 
 @pytest.mark.parametrize(
     ("samples", "rate", "cause"),
     [
         (np.array([0.1, np.inf]), 8000, "NaN or infinite"),
-        (np.stack([tone(), -tone()], 1), 8000, "channels that differ"),
+        (np.stack([tone(), tone()[::-1]], 1), 8000, "channels that differ"),
         (np.stack([tone(), tone()]), 8000, "transpose"),
         (np.zeros(0), 8000, "no samples"),
         (np.array(["a"]), 8000, "must be numbers"),

@@ -1,21 +1,42 @@
 """Files and arrays of any rate and coding, as mono float32 in ±1 at 8 kHz."""
 
+import io
+import os
+from collections.abc import Sequence
+from numbers import Integral, Real
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import numpy as np
 
-from tdsv.audio import RATE
-from tdsv.audio.containers import open_sound, too_long, ulaw_to_float
-from tdsv.errors import InputError, TdsvError
+from tdsv.audio import RATE, g711
+from tdsv.audio.containers import Sound, open_sound, read_to_end
+from tdsv.audio.faults import too_long
+from tdsv.audio.samples import as_samples, live_channel, scaled
+from tdsv.errors import InputError, TdsvError, Unscorable
 
-__all__ = ["decode_audio", "read_audio", "to_telephone_rate", "ulaw_to_float"]
+Audio = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | np.ndarray | Sequence[float]
 
 MAX_SECONDS = 120.0
 _MAX_RECORDING_SECONDS = 4 * 3600  # of a recording that segments are cut from
 _OVERSHOOT_SECONDS = 0.5  # Kaldi's extract-segments forgives as much past a recording's end
-_SAME_CHANNELS = 1e-3  # lossy codecs leave identical channels different by up to this share of their power
-_RATES = range(4000, 384_001)
-_INT16_STEP = np.float32(1 / 32768)
+_LOWEST_RATE, _HIGHEST_RATE = 4000, 384_000
+
+
+def load_audio(audio: Audio, rate: float | None, channel: int | None, max_seconds: float) -> np.ndarray:
+    """A caller's audio: the path of a file or pipe, a file's bytes, a binary file object, or samples at `rate` Hz.
+
+    A fault in the audio raises Unscorable. A mistake in the arguments raises a plain TdsvError.
+    """
+    _check_arguments(rate, channel)
+    name = _file_name(audio)
+    subject = f"{name}:" if name else "the audio"
+    try:
+        return _segment(_open(audio, name, rate, max_seconds), max_seconds, 0, None, channel)
+    except TdsvError as error:
+        raise type(error)(f"{subject} {error}") from None
+    except OSError as error:
+        raise Unscorable(f"{subject} cannot be read ({error.strerror or error})") from None
 
 
 def read_audio(
@@ -44,58 +65,69 @@ def decode_audio(
     channel: int | None = None,
 ) -> np.ndarray:
     """As `read_audio`, for a file's bytes too. The error gives the cause, and the caller names the source."""
-    rate, frames, read = open_sound(source, _MAX_RECORDING_SECONDS if start or end is not None else max_seconds)
-    _check_rate(rate)
-    first, last = round(start * rate), frames if end is None else round(end * rate)
-    if frames and (first >= frames or last > frames + _OVERSHOOT_SECONDS * rate):
-        raise TdsvError(f"ends at {frames / rate:.2f} s, before the segment from {start:g} s to {last / rate:g} s does")
-    last = min(last, frames)
-    _check_length(last - first, rate, max_seconds)
-    return _converted(read(first, last), rate, channel)
+    sound = open_sound(source, _MAX_RECORDING_SECONDS if start or end is not None else max_seconds)
+    return _segment(sound, max_seconds, start, end, channel)
 
 
 def to_telephone_rate(samples: np.ndarray, rate: int, max_seconds: float = MAX_SECONDS) -> np.ndarray:
     """Integer or floating-point `samples`, of shape (samples,) or (samples, channels), taken at `rate` Hz."""
-    samples = np.asarray(samples)
-    try:
-        if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
-            raise TdsvError(f"must be numbers in one or two dimensions, not {samples.dtype} of shape {samples.shape}")
-        if samples.ndim == 2 and samples.shape[1] > max(len(samples), 2):
-            raise TdsvError(f"has shape {samples.shape}; transpose it to (samples, channels)")
-        _check_rate(rate)
-        _check_length(len(samples) if samples.size else 0, rate, max_seconds)
-        return _converted(samples, rate, None)
-    except TdsvError as error:
-        raise TdsvError(f"the audio {error}") from None
+    return load_audio(samples, rate, None, max_seconds)
 
 
-def _check_rate(rate: int) -> None:
-    if rate not in _RATES:
-        raise TdsvError(f"has a sample rate of {rate} Hz; {_RATES[0]} to {_RATES[-1]} Hz are read")
+def ulaw_to_float(data: bytes) -> np.ndarray:
+    """G.711 µ-law bytes as float32 in ±1."""
+    return scaled(g711.expand(data, "ulaw"))
 
 
-def _check_length(frames: int, rate: int, max_seconds: float) -> None:
-    if frames <= 0:
-        raise TdsvError("holds no samples")
-    if frames > max_seconds * rate:
+def _check_arguments(rate: float | None, channel: int | None) -> None:
+    if rate is not None and not (isinstance(rate, Real) and _LOWEST_RATE <= float(rate) <= _HIGHEST_RATE):
+        raise TdsvError(f"the sample rate is a number from {_LOWEST_RATE} to {_HIGHEST_RATE} Hz, not {rate!r}")
+    if channel is not None and not (isinstance(channel, Integral) and channel >= 0):
+        raise TdsvError(f"the channel is a whole number, counted from 0, not {channel!r}")
+
+
+def _file_name(audio: Audio) -> str:
+    if isinstance(audio, str | os.PathLike):
+        return os.fsdecode(audio)
+    name = getattr(audio, "name", "")
+    return name if isinstance(name, str) else ""
+
+
+def _open(audio: Audio, name: str, rate: float | None, max_seconds: float) -> Sound:
+    if isinstance(audio, str | os.PathLike):
+        if "\0" in name:
+            raise TdsvError("is not a path; give a file's contents as bytes")
+        return open_sound(Path(name), max_seconds)
+    if isinstance(audio, bytes | bytearray) or (isinstance(audio, memoryview) and audio.itemsize == 1):
+        return open_sound(bytes(audio), max_seconds)
+    if hasattr(audio, "read"):
+        if isinstance(audio, io.IOBase) and (audio.closed or not audio.readable() or isinstance(audio, io.TextIOBase)):
+            raise TdsvError("must be open for reading bytes, as with mode 'rb'")
+        return open_sound(read_to_end(cast(BinaryIO, audio), max_seconds), max_seconds, name)
+    if not hasattr(audio, "__len__"):
+        raise TdsvError(f"must be a path, a file's bytes, a binary file or samples, not {type(audio).__name__}")
+    samples = as_samples(audio)
+    if rate is None:
+        raise TdsvError("is an array or list, so give its sample rate, as in rate=8000")
+    return Sound(float(rate), len(samples) if samples.size else 0, lambda first, last: samples[first:last])
+
+
+def _segment(sound: Sound, max_seconds: float, start: float, end: float | None, channel: int | None) -> np.ndarray:
+    rate, frames, read = sound
+    if not _LOWEST_RATE <= rate <= _HIGHEST_RATE:
+        raise Unscorable(f"has a sample rate of {rate} Hz; {_LOWEST_RATE} to {_HIGHEST_RATE} Hz are read")
+    first = round(start * rate)
+    last = frames if end is None else round(end * rate)
+    if frames and (first >= frames or last > frames + _OVERSHOOT_SECONDS * rate):
+        raise Unscorable(
+            f"ends at {frames / rate:.2f} s, before the segment from {start:g} s to {last / rate:g} s does"
+        )
+    last = min(last, frames)
+    if last <= first:
+        raise Unscorable("holds no samples")
+    if last - first > max_seconds * rate:
         raise too_long(max_seconds)
-
-
-def _converted(samples: np.ndarray, rate: int, channel: int | None) -> np.ndarray:
-    if channel is not None:
-        samples = samples.reshape(len(samples), -1)
-        if not 0 <= channel < samples.shape[1]:
-            raise TdsvError(f"has no channel {channel}: it has {samples.shape[1]}, counted from 0")
-        samples = samples[:, channel]
-    signal = _scaled(samples)
-    if signal.ndim == 2:
-        mean = signal.mean(axis=1)
-        if np.square(signal - mean[:, None]).mean() > _SAME_CHANNELS * np.square(signal).mean():
-            raise TdsvError(
-                f"has {signal.shape[1]} channels that differ, perhaps the two sides of a call; "
-                "keep only the speaker's channel"
-            )
-        signal = mean
+    signal = _mono(read(first, last), rate, channel)
     if rate == RATE:
         return signal
     import soxr
@@ -103,20 +135,13 @@ def _converted(samples: np.ndarray, rate: int, channel: int | None) -> np.ndarra
     return soxr.resample(signal, rate, RATE).clip(-1, 1)
 
 
-def _scaled(samples: np.ndarray) -> np.ndarray:
-    signal = samples.astype(np.float32)
-    if samples.dtype == np.int16:
-        signal *= _INT16_STEP
-        return signal
-    if samples.dtype.kind == "u":
-        signal -= 2.0 ** (8 * samples.itemsize - 1)
-    peak = float(np.abs(signal).max())
-    if not np.isfinite(peak):
-        raise TdsvError("holds NaN or infinite samples")
-    if samples.dtype.kind != "f":
-        # Wide integers often hold narrower samples, as a list of Python ints does.
-        widths = (8,) if samples.itemsize == 1 else (16, 24, 32, 64)
-        signal /= next(2.0 ** (bits - 1) for bits in widths if peak <= 2.0 ** (bits - 1))
-    elif peak > 1:
-        signal /= peak
-    return signal
+def _mono(samples: np.ndarray, rate: float, channel: int | None) -> np.ndarray:
+    if samples.ndim == 1 and not channel:
+        return scaled(samples)
+    samples = samples.reshape(len(samples), -1)
+    channels = samples.shape[1]
+    if channel is None and channels > 1:
+        return live_channel(scaled(samples), rate)
+    if channel and not 0 <= channel < channels:
+        raise TdsvError(f"has no channel {channel}: it has {channels}, counted from 0")
+    return scaled(samples[:, channel or 0])
