@@ -1,7 +1,7 @@
 import pytest
 
 from tdsv.errors import InputError, TdsvError
-from tdsv.lexicon import complete, normalise, read_lexicon, write_lexicon
+from tdsv.lexicon import complete, english, normalise, read_lexicon, readings, write_lexicon
 
 
 def lexicon_of(tmp_path, text):
@@ -64,3 +64,80 @@ def test_another_phone_set_keeps_its_digits_and_takes_no_english(tmp_path):
     assert complete(lexicon, ["妈"]) == {"妈": (("m", "a1"),), "麻": (("m", "a2"),)}
     with pytest.raises(TdsvError, match=r"for: nine;.*not ARPAbet"):
         complete(lexicon, ["nine"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "open (laughs) sesame",
+        "open {breath} sesame",
+        "open ((not clear)) sesame",
+        "open（笑）sesame 【noise】",
+        "[a (nested {mark}) here] open ＜s＞ sesame ⟨cough⟩",
+        "open (0.5) sesame [00:12] (speaker 2)",
+        "„open“ 「sesame」",
+        "open) (sesame",
+    ],
+)
+def test_marks_in_any_brackets_are_not_words(text):
+    assert normalise(text) == ("open", "sesame")
+
+
+def test_digits_in_brackets_are_not_lost():
+    assert normalise("(555) 123") == normalise("[555] 123") == normalise("555 123")
+    assert readings("open (room 46)")[:2] == [("open",), ("open", "room", "forty", "six")]
+    assert readings("open (laughs)") == [("open",)]
+
+
+@pytest.mark.parametrize(
+    ("text", "ways"),
+    [
+        ("May 21st", "may twenty first|may the twenty first"),
+        ("May 21", "may twenty one|may twenty first"),
+        ("4th July", "fourth july|the fourth of july"),
+        ("2nd, 12th, 30TH, 103rd", "second twelfth thirtieth one hundred third"),
+        ("100", "one zero zero|one hundred|a hundred|one oh oh|one double oh"),
+        ("47 11", "forty seven eleven|four seven one one|four seven double one|forty seven one one"),
+        ("4711", "four seven one one|forty seven eleven|four thousand seven hundred and eleven"),
+        ("1984", "one nine eight four|nineteen eighty four"),
+        ("1905", "one nine zero five|nineteen oh five"),
+        ("2005", "two zero zero five|two thousand five|two thousand and five|twenty oh five|two double oh five"),
+        ("the 1990s", "the nineteen nineties"),
+        ("1,000", "one thousand|a thousand|one zero zero zero"),
+        ("1,500", "one thousand five hundred|fifteen hundred"),
+        ("2000000", "two zero zero zero zero zero zero|two million"),
+        ("3.14", "three point one four|three point fourteen|three fourteen"),
+        ("0.5", "zero point five|point five|oh point five|naught point five"),
+        ("12.34.56", "twelve thirty four fifty six|one two three four five six"),
+        ("0 0 7", "zero zero seven|oh oh seven|double oh seven"),
+        ("555 1", "five five five one|triple five one|double five five one"),
+        ("$1", "one dollar|a dollar"),
+        ("$5.50", "five dollars and fifty cents|five fifty|five dollars fifty"),
+        ("£0.99", "ninety nine pence"),
+        ("100%", "one hundred percent|a hundred percent"),
+        ("10:30", "ten thirty|half past ten"),
+        ("9:05", "nine oh five|five past nine"),
+        ("12:45", "twelve forty five|quarter to one"),
+        ("7:00", "seven o'clock|seven"),
+        ("٤٦ ４th", "forty six fourth"),
+        ("12 34 56 78 91 23", "twelve thirty four fifty six seventy eight ninety one twenty three"),
+    ],
+)
+def test_readings_start_with_the_normal_one_and_can_all_be_pronounced(text, ways):
+    expected, found = [tuple(way.split()) for way in ways.split("|")], readings(text)
+    assert found[0] == normalise(text) == expected[0]
+    assert set(expected) <= set(found)
+    assert len(set(found)) == len(found) <= 32
+    assert all(english(word) for words in found for word in words)
+
+
+def test_many_numbers_keep_their_uniform_readings():
+    found = readings("47 10 " * 20)
+    assert len(found) == 32
+    assert ("four", "seven", "one", "oh") * 20 in found
+    assert readings("12" * 3000)[0] == ("one", "two") * 3000
+
+
+def test_words_and_a_lexicons_own_digits_have_one_reading():
+    assert readings("zero one one") == [("zero", "one", "one")]
+    assert readings("1100", ("0", "1")) == [("1", "1", "0", "0")]

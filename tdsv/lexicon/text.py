@@ -3,14 +3,18 @@
 import re
 import unicodedata
 from collections.abc import Container, Iterator
-from itertools import groupby
+from itertools import groupby, islice, product
 
-DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_TEENS = ("ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen")
-_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-_SPOKEN_SIGNS = {"&": "and", "+": "plus", "%": "percent", "@": "at"}
-_TAG = re.compile(r"\[[^\]]*\]|<[^>]*>")  # [noise], <s>: marks in a transcript, not words
+from tdsv.lexicon.brackets import without_marks
+from tdsv.lexicon.numbers import DIGITS, NUMBER, ways_to_say
+
+MOST_READINGS = 32
+_MOST_MIXTURES = 512  # of the numbers' ways, that are ranked
+_SPOKEN_SIGNS = {"&": "and", "+": "plus", "%": "percent", "％": "percent", "@": "at"}
 _EDGE_PUNCTUATION = '.,;:!?"“”„«»()¿¡…。、，！？।؟،'
+_DIGIT_WORDS = {str(value): word for value, word in enumerate(DIGITS)}
+_DOUBLE = re.compile(r"(?<!\S)(\d) \1(?!\S)")
+_TRIPLE = re.compile(r"(?<!\S)(\d) \1 \1(?!\S)")
 
 
 def fold(text: str) -> str:
@@ -19,46 +23,93 @@ def fold(text: str) -> str:
 
 
 def normalise(text: str, known: Container[str] = ()) -> tuple[str, ...]:
-    """The words of `text`, in lower case and without punctuation. A token in `known` stays as it is.
+    """The words of `text`, in lower case and without punctuation or marks. A token in `known` stays as it is.
 
     Two digits are a number (`46` is forty six); one digit, three or more, or a leading zero are read one by one.
     """
-    words: list[str] = []
-    for token in _TAG.sub(lambda tag: tag[0] if tag[0] in known else " ", fold(text)).split():
-        if token in known:
-            words.append(token)
-        elif (bare := token.strip(_EDGE_PUNCTUATION)) and bare in known:
-            words.append(bare)
+    choices = _choices(without_marks(fold(text), known, keep_digits=False), known)
+    return _spelt(" ".join(ways[0] for ways in choices), known, "zero")
+
+
+def readings(text: str, known: Container[str] = ()) -> list[tuple[str, ...]]:
+    """The usual English readings of `text`, up to MOST_READINGS: that of `normalise`, then the commonest first."""
+    ranked = []
+    for keep_digits in False, True:  # "(room 46)" may be a mark, or part of the phrase
+        choices = _choices(without_marks(fold(text), known, keep_digits), known)
+        for rank, wording in enumerate(islice(_wordings(choices), MOST_READINGS)):
+            for rarity, words in enumerate(_spellings(wording, known)):
+                ranked.append((rank + 2 * rarity + keep_digits, words))
+    ranked.sort(key=lambda entry: entry[0])
+    return list(dict.fromkeys(words for _, words in ranked))[:MOST_READINGS]
+
+
+def _choices(text: str, known: Container[str]) -> list[list[str]]:
+    """The ways to say each word or number in turn."""
+    pieces = [piece for token in text.split() for piece in _pieces(token, known)]
+    neighbours = ["", *pieces, ""]
+    choices = []
+    for before, piece, after in zip(neighbours, pieces, neighbours[2:], strict=False):
+        if piece in known or not NUMBER.fullmatch(piece):
+            choices.append([piece])
+        elif all(digit in known for digit in re.findall(r"\d", piece)):  # the lexicon has its own words for digits
+            choices.append([" ".join(re.findall(r"\d", piece))])
         else:
-            words.extend(_pieces(token, known))
-    return tuple(words)
-
-
-def _kind(character: str) -> str:
-    if character.isdecimal():
-        return "digit"
-    # Marks and joiners are parts of words in many scripts, though not alphanumeric.
-    return "letter" if unicodedata.category(character)[0] in "LMN" or character in "'\u200c\u200d" else "other"
+            choices.append(list(dict.fromkeys(ways_to_say(piece, before, after))))
+    return choices
 
 
 def _pieces(token: str, known: Container[str]) -> Iterator[str]:
-    for kind, characters in groupby(token, _kind):
+    for whole in token, token.strip(_EDGE_PUNCTUATION):
+        if whole and whole in known:
+            yield whole
+            return
+    for index, part in enumerate(NUMBER.split(token)):
+        if index % 2:
+            yield part
+        else:
+            yield from _words(part, known)
+
+
+def _words(text: str, known: Container[str]) -> Iterator[str]:
+    for is_word, characters in groupby(text, _is_letter):
         piece = "".join(characters)
-        if kind == "other":
+        if not is_word:
             yield from (_SPOKEN_SIGNS[sign] for sign in piece if sign in _SPOKEN_SIGNS)
         elif piece in known:
             yield piece
-        elif kind == "digit":
-            yield from _number(piece, known)
         elif word := piece.strip("'"):
             yield word
 
 
-def _number(digits: str, known: Container[str]) -> list[str]:
-    values = [int(digit) for digit in digits]
-    if len(digits) != 2 or not values[0] or all(digit in known for digit in digits):
-        return [digit if digit in known else DIGITS[int(digit)] for digit in digits]
-    tens, units = values
-    if tens == 1:
-        return [_TEENS[units]]
-    return [_TENS[tens - 2], DIGITS[units]] if units else [_TENS[tens - 2]]
+def _is_letter(character: str) -> bool:
+    # Marks and joiners are parts of words in many scripts, though not alphanumeric.
+    return unicodedata.category(character)[0] in "LMN" or character in "'\u200c\u200d"
+
+
+def _wordings(choices: list[list[str]]) -> Iterator[str]:
+    """Each is one way for every choice. People tend to say all their numbers alike, so mixtures come last."""
+    picks = [tuple(0 for _ in choices), tuple(map(_one_by_one, choices))]
+    for index in range(1, max(map(len, choices), default=0)):
+        picks.append(tuple(index if index < len(ways) else 0 for ways in choices))
+    mixtures = product(*(range(len(ways)) for ways in choices))
+    picks += sorted(islice(mixtures, _MOST_MIXTURES), key=sum)
+    for pick in dict.fromkeys(picks):
+        yield " ".join(ways[index] for ways, index in zip(choices, pick, strict=True))
+
+
+def _one_by_one(ways: list[str]) -> int:
+    return next((index for index, way in enumerate(ways) if way.replace(" ", "").isdecimal()), 0)
+
+
+def _spellings(wording: str, known: Container[str]) -> list[tuple[str, ...]]:
+    """With "zero" or "oh"; then with repeated digits as "double" or "triple"."""
+    forms = [wording]
+    if not any(digit in known for digit in _DIGIT_WORDS):
+        tripled = _TRIPLE.sub(r"triple \1", wording)
+        forms += [_DOUBLE.sub(r"double \1", form) for form in (wording, tripled)]
+    return list(dict.fromkeys(_spelt(form, known, zero) for form in forms for zero in ("zero", "oh")))
+
+
+def _spelt(wording: str, known: Container[str], zero: str) -> tuple[str, ...]:
+    names = _DIGIT_WORDS | {"0": zero}
+    return tuple(word if word in known else names.get(word, word) for word in wording.split())
