@@ -62,14 +62,17 @@ class SpeakerBootstrap:
         return np.concatenate([_ratio(*tallies @ weights) for _, weights in self._blocks(0)])
 
     def _eers(self, runs: Runs, is_target: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """For each block of draws, the EERs [groups, draws]."""
         corners = len(runs.sizes) + 1
+        # `tallies` counts each pair of speakers' trials in each run: the nontargets' rows, then the targets'.
         rows = np.repeat(np.arange(1, corners), runs.sizes) + corners * is_target[runs.order]
         ones = np.ones(len(rows), np.float32)
         tallies = sparse.csc_array((ones, (rows, self._pair_of[runs.order])), (2 * corners, len(self._claimed)))
         for draws, weights in self._blocks(2 * corners):
             below = (tallies @ weights).reshape(2, corners, -1)
             np.cumsum(below, axis=1, out=below)
-            yield draws, crossings(below[1], below[0], runs.bounds)
+            nontargets_below, targets_below = below
+            yield draws, crossings(targets_below, nontargets_below, runs.bounds)
 
     def _blocks(self, rows: int) -> Iterator[tuple[slice, np.ndarray]]:
         """Some draws at a time, with the weight [pairs, draws] of each pair of speakers."""

@@ -93,7 +93,10 @@ def _evaluate_system(key: Key, trials: Plan, bootstrap: SpeakerBootstrap | None,
     measures["identification_accuracy"] = identified if trials.has_impostors else np.nan
     measures["word_accuracy"] = np.nan if system.word_accuracy is None else system.word_accuracy
     measures["channel_error_db"] = system.channels.rms_error_db() if system.channels else np.nan
-    resampled = scores[trials.headline], key.is_target[trials.headline]
+    eer_draws = speaker_eer_draws = np.empty(0)
+    if bootstrap:
+        resampled = scores[trials.headline], key.is_target[trials.headline]
+        eer_draws, speaker_eer_draws = bootstrap.eer(*resampled), bootstrap.mean_speaker_eer(*resampled)
     speaker_eers = np.full(len(key.speaker_ids.names), np.nan)
     eers = Runs.of(headline.scores, headline.is_target, key.speaker_ids.codes[rows]).eers()
     speaker_eers[: len(eers)] = eers
@@ -101,8 +104,8 @@ def _evaluate_system(key: Key, trials: Plan, bootstrap: SpeakerBootstrap | None,
         system=system,
         measures=measures,
         estimates={
-            name: Estimate(measures[name], getattr(bootstrap, name)(*resampled) if bootstrap else np.empty(0))
-            for name in ("eer", "mean_speaker_eer")
+            "eer": Estimate(measures["eer"], eer_draws),
+            "mean_speaker_eer": Estimate(measures["mean_speaker_eer"], speaker_eer_draws),
         },
         splits={split.name: _measure(key, scores, ranked[split.mask[ranked]]) for split in trials.splits},
         speaker_eers=speaker_eers,
@@ -142,7 +145,8 @@ def _histogram(key: Key, scores: np.ndarray, pool: np.ndarray) -> Histogram:
     }
     sides = {name: scores[pool & mask] for name, mask in classes.items() if (pool & mask).any()}
     # Each class sets its own limits, or a few targets would be lost as outliers among many nontargets.
-    limits = [np.quantile(real, [0.002, 0.998]) for side in sides.values() if len(real := side[side > FLOOR_SCORE])]
+    scored = [side[side > FLOOR_SCORE] for side in sides.values()]
+    limits = [np.quantile(side, [0.002, 0.998]) for side in scored if len(side)]
     edges = np.histogram_bin_edges(limits, HISTOGRAM_BINS)
     counts = {name: np.histogram(side.clip(edges[0], edges[-1]), edges)[0] for name, side in sides.items()}
     return Histogram(edges, counts)
@@ -155,8 +159,11 @@ def _worst(key: Key, scores: np.ndarray, ranked: np.ndarray) -> dict[int, float]
     worst = {}
     for kind in TAGS["type"]:
         sign = 1 if kind == "target" else -1
-        rows = scored[key.tags["type"].equals(kind)[scored]][::sign]
-        close = rows[sign * scores[rows] <= (sign * scores[rows[:WORST_TRIALS]]).max(initial=-np.inf)]
-        for row in close[np.lexsort((names[close], sign * scores[close]))][:WORST_TRIALS]:
+        merit = sign * scores
+        worst_first = scored[key.tags["type"].equals(kind)[scored]][::sign]
+        cut_off = merit[worst_first[:WORST_TRIALS]].max(initial=-np.inf)
+        with_ties = worst_first[merit[worst_first] <= cut_off]
+        order = np.lexsort((names[with_ties], merit[with_ties]))
+        for row in with_ties[order[:WORST_TRIALS]]:
             worst[int(row)] = float(scores[row])
     return worst

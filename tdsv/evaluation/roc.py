@@ -34,7 +34,10 @@ class Runs:
         changes = np.flatnonzero(is_target[1:] != is_target[:-1]) + 1
         after = np.searchsorted(places, changes)
         cut = np.zeros_like(may_cut)
-        cut[group_starts] = cut[places[after]] = cut[places[after - (places[after] != changes)]] = True
+        within_tie = places[after] != changes
+        cut[group_starts] = True
+        cut[places[after]] = True
+        cut[places[after[within_tie] - 1]] = True
         cuts = np.flatnonzero(cut)
         targets = np.add.reduceat(is_target, cuts[:-1], dtype=np.int64)
         return cls(order, np.diff(cuts), targets, np.searchsorted(cuts, group_starts))

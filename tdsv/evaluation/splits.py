@@ -65,7 +65,8 @@ def plan(key: Key) -> Plan:
         return Split(tag, value, mask | classes[lacking], lacking)
 
     splits = []
-    types = {value: mask for value in TAGS["type"][1:] if (mask := pool & key.tags["type"].equals(value)).any()}
+    types = {value: pool & key.tags["type"].equals(value) for value in TAGS["type"] if value != "target"}
+    types = {value: mask for value, mask in types.items() if mask.any()}
     if len(types) > 1:
         splits += [Split("type", value, mask | classes["targets"]) for value, mask in types.items()]
         splits.append(Split("type", "any", pool))
@@ -74,8 +75,10 @@ def plan(key: Key) -> Plan:
             mask = pool & key.tags[tag].equals(value)
             if tag != "condition" or (mask & classes["nontargets"]).any():
                 mask &= headline
-            if value != UNKNOWN and mask.any() and (tag != "gender" or has_both_classes(mask)):
+            can_be_measured = has_both_classes(mask) if tag == "gender" else mask.any()
+            if value != UNKNOWN and can_be_measured:
                 splits.append(split(tag, value, mask))
-    if unit == "phrase" and has_both_classes(calls := main_trials("call")):
+    calls = main_trials("call")
+    if unit == "phrase" and has_both_classes(calls):
         splits.append(Split("unit", "call", calls))
     return Plan(headline, unit, bool((classes["nontargets"] & key.right_phrase).any()), splits)

@@ -6,7 +6,7 @@ from pathlib import Path
 from tdsv.evaluation.inputs import ChannelEstimates, CorpusInfo, SystemScores
 from tdsv.evaluation.key import Key
 from tdsv.evaluation.report import notes, page, plots, summary, tables
-from tdsv.evaluation.report.canvas import save_figure
+from tdsv.evaluation.report.figures import save_figure
 from tdsv.evaluation.report.formats import as_latex, as_markdown, as_text
 from tdsv.evaluation.results import Evaluation, evaluate
 from tdsv.files import write_lines
@@ -47,7 +47,7 @@ def publish(evaluation: Evaluation, out_dir: Path, corpus: CorpusInfo | None) ->
 
     title = f"{corpus.name if corpus else evaluation.key.path}: {notes.scope(evaluation)}"
     shown = [all_tables[name] for name in ("results", "li_table1", "huang_table1", "huang_table2")]
-    blocks = [[title, *([corpus.caveat] if corpus and corpus.caveat else [])]]
+    blocks = [[title, corpus.caveat] if corpus and corpus.caveat else [title]]
     blocks += [as_text(table) for table in shown if table.rows]
     blocks.append([*notes.warnings(evaluation), *notes.provenance(corpus), f"Report: {out_dir / 'index.html'}"])
     return "\n\n".join("\n".join(block) for block in blocks)

@@ -2,14 +2,15 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from tdsv.evaluation.inputs import shape_of
-from tdsv.evaluation.report.canvas import COLOURS, LINE_INCHES, Panel, Style, inches, legend_entry, round_ticks, write
+from tdsv.evaluation.report.figures import COLOURS, FAINT, GRID, Style, grid_of_axes, inches
 from tdsv.evaluation.results import Evaluation
 
 MOST_PHONES = 8
 TRUE: Style = {"color": "black", "linewidth": 1, "linestyle": "--"}
-ESTIMATED: Style = {"color": COLOURS[0], "linewidth": 1.2}
+ESTIMATED: Style = {"color": COLOURS[0]}
 
 
 def responses(evaluation: Evaluation) -> Figure | None:
@@ -25,54 +26,54 @@ def responses(evaluation: Evaluation) -> Figure | None:
         return None
     truths = {phone: shape_of(true) for channels in systems.values() for phone, true in channels.true_db.items()}
     sizes = {phone: len(shape) for (_, phone), shape in shapes.items()}
-    phones = sorted(sorted(sizes, key=lambda phone: (phone not in truths, -sizes[phone], phone))[:MOST_PHONES])
-    reach = max(np.abs(curve).max() for curve in [*truths.values(), *(shape.mean(0) for shape in shapes.values())])
-    xlim = 0, max(channels.frequencies_hz.max() for channels in systems.values()) / 1000
-    ylim = -1.15 * reach - 1, 1.15 * reach + 1
-    xticks, yticks = round_ticks(xlim), round_ticks(ylim, 4)
-    width, height, margin = min(2.6, 8.4 / len(phones)), 1.1, max(map(inches, systems)) + 0.2
-    figure = Figure((max(0.6 + width * len(phones) + margin, 5), 1.0 + height * len(systems)))
-    top = figure.get_figheight() - 0.5
-    legend_entry(figure, 0.6, top + 0.35, "true", TRUE)
-    legend_entry(figure, 1.5, top + 0.35, "estimated: mean and one standard deviation", ESTIMATED)
-    for row, (name, channels) in enumerate(systems.items()):
-        bottom, kilohertz = top - (row + 1) * height + 0.1, channels.frequencies_hz / 1000
-        write(figure, 0.6 + width * len(phones), bottom + height / 2 - 0.05, name, va="center")
-        for column, phone in enumerate(phones):
-            panel = Panel(figure, (0.6 + column * width, bottom, width - 0.12, height - 0.1), xlim, ylim)
-            panel.grid(xticks, yticks)
-            if (shape := shapes.get((name, phone))) is not None:
-                mean, spread = shape.mean(axis=0), shape.std(axis=0)
-                panel.band(kilohertz, mean - spread, mean + spread, facecolor=COLOURS[0], alpha=0.25)
-                panel.line(kilohertz, mean, **ESTIMATED)
+    by_interest = sorted(sizes, key=lambda phone: (phone not in truths, -sizes[phone], phone))
+    phones = sorted(by_interest[:MOST_PHONES])
+    curves = [*truths.values(), *(shape.mean(axis=0) for shape in shapes.values())]
+    reach = 1.15 * max(np.abs(curve).max() for curve in curves) + 1
+    highest_khz = max(channels.frequencies_hz.max() for channels in systems.values()) / 1000
+    width = min(2.6, 8.4 / len(phones)) - 0.12
+    right = max(max(map(inches, systems)) + 0.3, 4.4 - width * len(phones))
+    # The systems are stacked within one Axes for each phone, since dozens of Axes would take seconds to draw.
+    figure, [columns] = grid_of_axes(1, len(phones), (width, 1.1 * len(systems)), (0.12, 0), (0.6, 0.5, right, 0.5))
+    zeros = -2 * reach * np.arange(len(systems))
+    for axes, phone in zip(columns, phones, strict=True):
+        axes.set(title=phone, xlabel="Frequency (kHz)", xlim=(0, highest_khz), ylim=(zeros[-1] - reach, reach))
+        axes.locator_params("x", nbins=4, steps=[1, 2, 5, 10])
+        axes.yaxis.set_visible(axes is columns[0])
+        axes.hlines(zeros, 0, highest_khz, color=GRID, linewidth=0.6, zorder=0)
+        axes.hlines(zeros[1:] + reach, 0, highest_khz, color=FAINT, linewidth=0.6)
+        for zero, (name, channels) in zip(zeros, systems.items(), strict=True):
+            kilohertz = channels.frequencies_hz / 1000
+            if (name, phone) in shapes:
+                mean, deviation = zero + shapes[name, phone].mean(axis=0), shapes[name, phone].std(axis=0)
+                axes.fill_between(kilohertz, mean - deviation, mean + deviation, facecolor=COLOURS[0], alpha=0.25)
+                axes.plot(kilohertz, mean, **ESTIMATED)
             if phone in channels.true_db:
-                panel.line(kilohertz, shape_of(channels.true_db[phone]), **TRUE)
-            if row == 0:
-                panel.title(phone)
-            if row == len(systems) - 1:
-                panel.label_x(xticks, "Frequency (kHz)")
-            if column == 0:
-                panel.label_y(yticks, "Gain (dB)")
+                axes.plot(kilohertz, zero + shape_of(channels.true_db[phone]), **TRUE)
+    gains = np.array([-1, 0, 1]) * round(0.6 * reach)
+    columns[0].set_yticks(np.add.outer(zeros, gains).ravel(), [str(gain) for gain in gains] * len(systems))
+    columns[0].set_ylabel("Gain (dB)")
+    columns[0].grid(False, axis="y")
+    for zero, name in zip(zeros, systems, strict=True):
+        columns[-1].text(1.05 * highest_khz, zero, name, va="center")
+    samples = [Line2D([], [], **TRUE), Line2D([], [], **ESTIMATED)]
+    figure.legend(samples, ["true", "estimated: mean and one standard deviation"], loc="upper center", ncols=2)
     return figure
 
 
 def convergence(evaluation: Evaluation) -> Figure | None:
-    curves = {
-        result.name: (channels.frame_seconds * np.arange(len(errors)), errors)
-        for result in evaluation.results
-        if (channels := result.system.channels) and (errors := channels.convergence_db) is not None and len(errors)
-    }
+    curves = {}
+    for result in evaluation.results:
+        channels = result.system.channels
+        if channels and channels.convergence_db is not None and len(channels.convergence_db):
+            errors = channels.convergence_db
+            curves[result.name] = channels.frame_seconds * np.arange(len(errors)), errors
     if not curves:
         return None
-    figure = Figure((5.8 + max(map(inches, curves)), 3.0))
-    xlim = 0, max(0.1, *(seconds[-1] for seconds, _ in curves.values()))
-    ylim = 0, 1.1 * max(np.nanmax(errors, initial=1) for _, errors in curves.values())
-    panel = Panel(figure, (0.6, 0.45, 4.5, 2.45), xlim, ylim)
-    panel.grid(xticks := round_ticks(xlim, 8), yticks := round_ticks(ylim, 6))
-    panel.label_x(xticks, "Time into the utterance (s)")
-    panel.label_y(yticks, "RMS error of the channel (dB)")
-    for place, (name, curve) in enumerate(curves.items()):
-        style: Style = {"color": COLOURS[place % len(COLOURS)], "linewidth": 1.2}
-        panel.line(*curve, **style)
-        legend_entry(figure, 5.25, 2.8 - place * LINE_INCHES, name, style)
+    figure, [[axes]] = grid_of_axes(1, 1, (4.5, 2.45), (0, 0), (0.6, 0.45, 0.7 + max(map(inches, curves)), 0.1))
+    axes.set_prop_cycle(color=COLOURS)
+    lines = [axes.plot(*curve)[0] for curve in curves.values()]
+    axes.set(xlim=(0, None), ylim=(0, None))
+    axes.set(xlabel="Time into the utterance (s)", ylabel="RMS error of the channel (dB)")
+    axes.legend(lines, list(curves), loc="upper left", bbox_to_anchor=(1.02, 1))
     return figure

@@ -32,7 +32,9 @@ def source(corpus: CorpusInfo | None) -> str:
 
 
 def provenance(corpus: CorpusInfo | None) -> list[str]:
-    return [*corpus.notes, *([f"Credit: {corpus.credit}"] if corpus.credit else [])] if corpus else []
+    if corpus is None:
+        return []
+    return [*corpus.notes, f"Credit: {corpus.credit}"] if corpus.credit else list(corpus.notes)
 
 
 def warnings(evaluation: Evaluation) -> list[str]:

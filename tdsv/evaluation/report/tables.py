@@ -65,11 +65,11 @@ def comparisons(evaluation: Evaluation, pairs: list[tuple[Result, Result]]) -> T
         verdict = ("worse" if sum(difference.interval) > 0 else "better") if difference.excludes_zero else "unclear"
         return [percent(difference.value, "+.2f"), percent_range(difference.interval, "+.2f", " to "), verdict]
 
-    rows = [
-        [label(reference), label(result), *(cell for gap in result.minus(reference).values() for cell in cells(gap))]
-        for result, reference in pairs
-        if result is not reference
-    ]
+    rows: list[list[Cell]] = []
+    for result, reference in pairs:
+        if result is not reference:
+            gaps = result.minus(reference)
+            rows.append([label(reference), label(result), *cells(gaps["eer"]), *cells(gaps["mean_speaker_eer"])])
     header = [
         "Reference",
         "System",
@@ -109,7 +109,8 @@ def _by_system(evaluation: Evaluation, measures: list[str], intervals: bool) -> 
             columns.append((HEADINGS[measure], [_cell(result, result.measures, measure) for result in results]))
             if intervals and measure in results[0].estimates:
                 columns.append((INTERVAL, [percent_range(result.estimates[measure].interval) for result in results]))
-    return [title for title, _ in columns], [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
+    header, cells = zip(*columns, strict=True)
+    return list(header), [list(row) for row in zip(*cells, strict=True)]
 
 
 def _results(evaluation: Evaluation) -> Table:
@@ -160,10 +161,10 @@ def _speakers(evaluation: Evaluation) -> Table:
     eers = np.array([result.speaker_eers for result in results]).T
     longest = np.nanmax(eers, initial=0.01)
     speakers = zip(evaluation.key.speaker_ids.names, *evaluation.speaker_trials(), eers.tolist(), strict=True)
-    rows: list[list[Cell]] = [
-        [name, number(targets), number(nontargets), *(replace(percent(eer, ".1f"), bar=eer / longest) for eer in own)]
-        for name, targets, nontargets, own in speakers
-    ]
+    rows: list[list[Cell]] = []
+    for name, targets, nontargets, own_eers in speakers:
+        bars = [replace(percent(eer, ".1f"), bar=eer / longest) for eer in own_eers]
+        rows.append([name, number(targets), number(nontargets), *bars])
     header = ["Speaker", "Targets", "Nontargets", *map(label, results)]
     note = "A speaker without both kinds of trial has no EER. "
     return Table("EER % by speaker", header, rows, note + supervision(evaluation))
