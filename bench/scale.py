@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import large_corpus
 import yaml
@@ -16,7 +17,7 @@ from timing import ROOT, best_of, duration, measured, once
 
 import tdsv
 from tdsv.commands.shell import Parser, run
-from tdsv.service.store import transaction
+from tdsv.service.store import Kind, transaction
 
 SYSTEMS = ["hmm-cms", "nn-ml-channel", "gmm-ubm", "default"]
 STAGES = ["0 prepare", "1 features", "2 SI models", "3 align", "4 compensate", "5 enrol", "6 score", "7 report"]
@@ -54,14 +55,15 @@ def commands(corpora: Path, scratch: Path) -> None:
     )
     takes, call = [audio[f"f003-00021-p1-{take}"] for take in ("iso", "sen")], audio["f003-00097-p1-iso"]
     store, text, program = scratch / "store", "operator thinkengine onword", [Path(sys.executable).with_name("tdsv")]
-    voices = tdsv.Voices(store)
+    voices = tdsv.Voices(store, policy=tdsv.Policy(refuse_replayed_calls=False))
+    again = "--allow-replayed-calls"
     work = {
         "enroll": (
             ["ann", "--replace", "--text", text, *takes],
             lambda: voices.enrol("ann", takes, text, replace=True),
         ),
-        "verify": (["ann", call], lambda: voices.verify("ann", call)),
-        "identify": ([call], lambda: voices.identify(call)),
+        "verify": (["ann", call, again], lambda: voices.verify("ann", call)),
+        "identify": ([call, again], lambda: voices.identify(call)),
         "list": ([], voices.speakers),
     }
     rows = [
@@ -69,10 +71,11 @@ def commands(corpora: Path, scratch: Path) -> None:
         for name, (words, act) in work.items()
     ]
     with transaction(store, write=True) as open_store:
-        speaker, enrolled = open_store.speaker("ann"), open_store.enrolled("ann")
+        speaker = open_store.speaker("ann")
+        blobs = {kind: open_store.blob(speaker, kind) for kind in get_args(Kind) if kind != "call_fingerprints"}
         for number in range(9999):
-            open_store.add(replace(speaker, name=str(number)), enrolled)
-    seconds, peak = measured([*program, "identify", store, call])
+            open_store.add(replace(speaker, name=str(number)), blobs)
+    seconds, peak = measured([*program, "identify", store, call, again])
     rows.append(
         [
             "`identify` among 10,000",
@@ -83,7 +86,7 @@ def commands(corpora: Path, scratch: Path) -> None:
     rows.append(
         [
             "`verify` among 10,000",
-            duration(measured([*program, "verify", store, "ann", call])[0]),
+            duration(measured([*program, "verify", store, "ann", call, again])[0]),
             duration(best_of(work["verify"][1])),
         ]
     )

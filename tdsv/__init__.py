@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from tdsv.errors import TdsvError
 
 if TYPE_CHECKING:
-    from tdsv.service import Decision, Policy, Stream, Voices
+    from tdsv.service import Decision, Enrolled, Enrolment, Policy, Speaker, Stream, TakeVerdict, Voices
 
-__all__ = ["Decision", "Policy", "Stream", "TdsvError", "Voices"]
+__all__ = ["Decision", "Enrolled", "Enrolment", "Policy", "Speaker", "Stream", "TakeVerdict", "TdsvError", "Voices"]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,8 +8,8 @@ from functools import reduce
 
 import kaldiio
 import pytest
+from callers import PHRASE, say, wav
 from recipes import ENVIRONMENT, ROOT, Recipe, shell
-from test_service import say, wav
 
 from tdsv.compensation import Compensation
 from tdsv.corpus.datadir import read_data_dir
@@ -34,7 +34,7 @@ def run_examples(page, directory, heading="", **variables):
 
 @pytest.fixture
 def recordings(tmp_path):
-    for name, take in ("ann1", 0), ("ann2", 2), ("ann3", 4), ("call", 3):
+    for name, take in ("ann1", 0), ("ann2", 2), ("ann3", 4), ("call", 3), ("another-call", 5):
         wav(tmp_path, say(take), f"{name}.wav")
     for number, digits in enumerate(["01234", "56789", "97531", "86420"]):
         wav(tmp_path, say(number, digits), f"bo{number + 1}.wav")
@@ -51,8 +51,18 @@ def test_the_readme(recordings):
 
 
 def test_the_api_page(recordings):
-    assert re.search(r'"accept".*^\d( \d){5}$', run_examples("docs/api.md", recordings), re.DOTALL | re.MULTILINE)
-    assert shell(recordings, sys.executable, "example.py").stdout.startswith("accept")
+    printed = run_examples("docs/api.md", recordings)
+    assert re.search(r'"accept".*^accept ann.*^\d( \d){5}$', printed, re.DOTALL | re.MULTILINE)
+    assert shell(recordings, sys.executable, "example.py").stdout.startswith("accept match")
+    assert shell(recordings, sys.executable, "stream.py").stdout == "accept\n"
+    assert shell(recordings, sys.executable, "enrolment.py").stdout == f"kept 1\nreplay 1\nkept 2\nkept 3\n{PHRASE}\n"
+
+
+def test_the_api_page_has_every_code_of_the_service():
+    source = "".join(path.read_text() for path in (ROOT / "tdsv/service").glob("*.py"))
+    codes = set(re.findall(r'code="(\w+)"', source))
+    assert len(codes) > 15
+    assert codes <= set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text().partition("### Codes")[2]))
 
 
 def test_the_stages_page(recipe):

@@ -1,11 +1,15 @@
 """What a caller is told, and the rules that decide it."""
 
+import sys
 from dataclasses import dataclass
-from typing import Literal
+from numbers import Integral, Real
+from typing import Literal, cast
 
 from tdsv.errors import FLOOR_SCORE, TdsvError
+from tdsv.service.recordings import MAX_SECONDS
 
 _LONGEST_LOCKOUT_SECONDS = 86_400
+_MILLENNIUM = 1000 * 365 * 86_400
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Decision:
     speaker: str | None = None
     adapted: bool = False
     code: str = ""
+    reenrol: bool = False  # the speaker's phrase is too short to keep the false-accept rate
 
     def __bool__(self) -> bool:
         return self.decision == "accept"
@@ -30,12 +35,20 @@ class Policy:
     lockout_seconds: float = 900  # doubles with each further rejection
     prompt_digits: int = 6
     prompt_seconds: float = 120
+    refuse_replayed_calls: bool = True  # enrolled takes are refused either way
+    stream_pause_seconds: float = 0.5  # the quiet after the phrase that ends a stream
+    stream_timeout_seconds: float = 20
 
     def __post_init__(self) -> None:
-        if self.max_failures < 0 or not self.lockout_seconds > 0 or not self.prompt_seconds > 0:
-            raise TdsvError("max_failures cannot be negative, and lockout_seconds and prompt_seconds must be above 0")
-        if not 4 <= self.prompt_digits <= 10:
-            raise TdsvError("a prompt has 4 to 10 digits")
+        _require("false_accept_rate", self.false_accept_rate, Real, 0, 1)
+        _require("max_failures", self.max_failures, Integral, 0, sys.maxsize)
+        _require("lockout_seconds", self.lockout_seconds, Real, 0.001, _MILLENNIUM)
+        _require("prompt_digits", self.prompt_digits, Integral, 4, 10)
+        _require("prompt_seconds", self.prompt_seconds, Real, 0.001, _MILLENNIUM)
+        _require("stream_pause_seconds", self.stream_pause_seconds, Real, 0.2, 5)
+        _require("stream_timeout_seconds", self.stream_timeout_seconds, Real, 1, MAX_SECONDS)
+        if not isinstance(self.refuse_replayed_calls, bool):
+            raise TdsvError(f"refuse_replayed_calls is True or False, not {self.refuse_replayed_calls!r}")
 
     def lockout(self, failures: int) -> float:
         """Seconds, after so many rejections in a row."""
@@ -43,3 +56,13 @@ class Policy:
             return 0
         doubled = self.lockout_seconds * 2 ** min(failures - self.max_failures, 20)
         return min(doubled, max(_LONGEST_LOCKOUT_SECONDS, self.lockout_seconds))
+
+
+def retry(fault: TdsvError, speaker: str | None = None) -> Decision:
+    return Decision("retry", str(fault), speaker=speaker, code=fault.code)
+
+
+def _require(name: str, value: object, kind: type, lowest: float, highest: float) -> None:
+    if not (isinstance(value, kind) and lowest <= cast(float, value) <= highest):
+        number = "a whole number" if kind is Integral else "a number"
+        raise TdsvError(f"{name} is {number} from {lowest:g} to {highest:g}, not {value!r}")

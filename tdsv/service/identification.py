@@ -1,54 +1,92 @@
-"""Finding the best match among many voiceprints, a few at a time."""
+"""Finding who a caller is among many voiceprints, a few at a time."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from tdsv.errors import Unscorable
+from tdsv.audio.decode import Audio
+from tdsv.errors import InputError, Unscorable
 from tdsv.grouping import grouped
+from tdsv.service.claims import phrase_readings
+from tdsv.service.decisions import Decision, Policy, retry
 from tdsv.service.judging import Attempt, Scored
-from tdsv.service.store import Enrolled, Speaker, transaction
+from tdsv.service.models import Models
+from tdsv.service.recordings import samples_of
+from tdsv.service.speakers import Speaker
+from tdsv.service.store import transaction
+from tdsv.service.verification import Claimant
 from tdsv.system import System, Voiceprint
 
 _VOICEPRINTS_AT_ONCE = 100
 
 
-class Match(NamedTuple):
-    evidence: Scored
+class _Match(NamedTuple):
+    scored: Scored
     speaker: Speaker
-    enrolled: Enrolled
+    voiceprint: Voiceprint
     attempt: Attempt
 
 
-def best_match(store: Path, speakers: Sequence[Speaker], systems: Mapping[str, System], recording: np.ndarray) -> Match:
+def identify(
+    path: Path, policy: Policy, models: Models, audio: Audio, text: str | None, rate: float | None, channel: int | None
+) -> Decision:
+    """An attempt against the best match alone, whom only an accept names. A locked speaker is never compared."""
+    speakers, systems = _candidates(path, models, text)
+    thresholds = {model: system.threshold(policy.false_accept_rate) for model, system in systems.items()}
+    unlocked = [speaker for speaker in speakers if not speaker.locked]
+    if not unlocked:
+        return Decision("reject", "every candidate is locked out", code="locked_out")
+    try:
+        best = _best_match(path, unlocked, systems, samples_of(audio, rate, channel))
+        claimant = Claimant(path, policy, best.speaker, best.attempt.system, best.voiceprint)
+        # With more voices to choose from, one is more likely to match by chance.
+        judged = claimant.judge(best.attempt, best.scored, thresholds[best.speaker.model] + math.log(len(speakers)))
+    except Unscorable as fault:
+        return retry(fault)
+    decision = claimant.record(judged)
+    return decision if decision else replace(decision, speaker=None, reenrol=False)
+
+
+def _candidates(path: Path, models: Models, text: str | None) -> tuple[list[Speaker], dict[str, System]]:
+    with transaction(path) as store:
+        speakers = [speaker for speaker in store.speakers() if speaker.text]
+        systems = {model: models.stored(store, model) for model in {speaker.model for speaker in speakers}}
+    if text is not None:
+        phrases = {model: set(map(" ".join, phrase_readings(system, text))) for model, system in systems.items()}
+        speakers = [speaker for speaker in speakers if speaker.text in phrases[speaker.model]]
+    if not speakers:
+        phrase = "a pass-phrase" if text is None else f"the phrase {text!r}"
+        raise InputError(path, f"nobody is enrolled with {phrase}", code="unknown_speaker")
+    return speakers, {speaker.model: systems[speaker.model] for speaker in speakers}
+
+
+def _best_match(path: Path, speakers: Sequence[Speaker], systems: Mapping[str, System], samples: np.ndarray) -> _Match:
     """The recording is aligned once for each distinct phrase."""
-    best, failure = None, Unscorable("too short for any enrolled phrase")
-    for (model, _), group in grouped(speakers, lambda each: (each.model, each.text)).items():
+    best, failure = None, Unscorable("too short for any enrolled phrase", code="too_short")
+    for (model, _), group in grouped(speakers, lambda speaker: (speaker.model, speaker.text)).items():
         attempt = None
         try:
-            for batch in _batches(store, group):
-                voiceprints = [Voiceprint.from_bytes(enrolled.voiceprint) for _, enrolled in batch]
-                attempt = attempt or Attempt(systems[model], recording, voiceprints[0].claim)
-                for evidence, (speaker, enrolled) in zip(attempt.scores(voiceprints), batch, strict=True):
-                    if evidence[0] > (best.evidence[0] if best else -np.inf):
-                        best = Match(evidence, speaker, enrolled, attempt)
-        except Unscorable as reason:
-            failure = reason
+            for batch, voiceprints in _batches(path, group):
+                attempt = attempt or Attempt(systems[model], samples, voiceprints[0].claim)
+                for scored, speaker, voiceprint in zip(attempt.scores(voiceprints), batch, voiceprints, strict=True):
+                    if scored.score > (best.scored.score if best else -np.inf):
+                        best = _Match(scored, speaker, voiceprint, attempt)
+        except Unscorable as fault:
+            failure = fault
     if best is None:
         raise failure
     return best
 
 
-def _batches(path: Path, speakers: Sequence[Speaker]) -> Iterator[list[tuple[Speaker, Enrolled]]]:
+def _batches(path: Path, speakers: Sequence[Speaker]) -> Iterator[tuple[list[Speaker], list[Voiceprint]]]:
     """Writers are not kept waiting, so anyone deleted or enrolled afresh meanwhile is left out."""
     for first in range(0, len(speakers), _VOICEPRINTS_AT_ONCE):
         with transaction(path) as store:
-            batch = [
-                (now, store.enrolled(now.name))
-                for listed in speakers[first : first + _VOICEPRINTS_AT_ONCE]
-                if store.has(listed.name) and (now := store.speaker(listed.name)).enrolled_at == listed.enrolled_at
-            ]
+            batch = [each for each in speakers[first : first + _VOICEPRINTS_AT_ONCE] if store.still_holds(each)]
+            blobs = [store.blob(speaker, "voiceprint") for speaker in batch]
         if batch:
-            yield batch
+            yield batch, [Voiceprint.from_bytes(blob) for blob in blobs]

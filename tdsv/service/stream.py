@@ -1,82 +1,84 @@
-"""Verification on a live line: audio arrives in chunks, and the end of the phrase is found as it does."""
+"""A live line: audio arrives in chunks, and the end of the phrase is found as it does."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from tdsv.audio import RATE
-from tdsv.audio.decode import to_telephone_rate, ulaw_to_float
-from tdsv.audio.levels import BLOCK, block_levels, noise_and_speech_db
-from tdsv.errors import TdsvError
-from tdsv.service.decisions import Decision
+from tdsv.audio.chunks import Chunk, ChunkDecoder, Encoding
+from tdsv.audio.levels import BLOCK, block_levels
+from tdsv.service.decisions import Policy
+from tdsv.service.guard import api_call
 
-Encoding = Literal["pcm16", "ulaw"]
+Result = TypeVar("Result")
 
-# In blocks of 20 ms.
-_SHORT_PAUSE, _LONG_PAUSE, _LEAST_SPEECH, _LONGEST_WAIT = 25, 75, 15, 1000
-_LEAST_RISE_DB = 10.0
+_RISE_DB = 6.0  # of a sound over the background
+_RANGE_DB = 25.0  # a breath this far under the words before it is not a sound
+_CLICK_BLOCKS = 2  # nor is anything so brief
+_MOST_READS = 12  # each check reads all the audio so far; together they read it so many times at most
 
 
-class Stream:
-    """One attempt, at 8 kHz. It ends half a second after the whole phrase, 1.5 s after anything else, or after 20 s."""
+class Stream(Generic[Result]):
+    """One attempt or take, at 8 kHz. It ends at the first pause after the whole phrase, or at the timeout."""
 
     def __init__(
-        self, decide: Callable[[np.ndarray], Decision], is_whole: Callable[[np.ndarray], bool], encoding: Encoding
+        self,
+        decide: Callable[[np.ndarray], Result],
+        holds_phrase: Callable[[np.ndarray], bool],
+        encoding: Encoding,
+        policy: Policy,
     ) -> None:
-        if encoding not in ("pcm16", "ulaw"):
-            raise TdsvError(f"the encoding is pcm16 or ulaw, not {encoding!r}")
-        self._decide, self._is_whole, self._encoding = decide, is_whole, encoding
-        self._buffer, self._length = np.zeros(_LONGEST_WAIT * BLOCK, np.float32), 0
+        self._decide, self._holds_phrase, self._audio = decide, holds_phrase, ChunkDecoder(encoding)
+        # Time is counted in blocks of 20 ms, so that the sizes of the chunks change nothing.
+        self._pause = round(policy.stream_pause_seconds * RATE / BLOCK)
+        self._timeout = round(policy.stream_timeout_seconds * RATE / BLOCK)
         self._levels: list[float] = []
-        self._odd_byte, self._checked_after = b"", -1
-        self.decision: Decision | None = None
+        self._last_pause = 0  # where the pause of the last check began
+        self._blocks_read = 0
+        self._end: int | None = None  # in samples
+        self.decision: Result | None = None
 
     @property
     def samples(self) -> np.ndarray:
         """The audio so far or, once there is a decision, the audio that it was made on."""
-        return self._buffer[: self._length]
+        return self._audio.samples[: self._end]
 
-    def feed(self, chunk: bytes | np.ndarray) -> Decision | None:
+    @api_call
+    def feed(self, chunk: Chunk) -> Result | None:
         """Give the next audio, in chunks of any size. The decision comes back once the phrase has ended."""
-        if self.decision is None:
-            samples = self._decoded(chunk)[: len(self._buffer) - self._length]
-            self._buffer[self._length : self._length + len(samples)] = samples
-            self._length += len(samples)
-            for level in block_levels(self.samples[len(self._levels) * BLOCK :]).tolist():
-                self._levels.append(level)
-                if self._has_ended():
-                    self._length = len(self._levels) * BLOCK
-                    return self.finish()
-        return self.decision
+        if self.decision is not None or self._end is not None:
+            return self.finish()
+        self._audio.feed(chunk)
+        for level in block_levels(self._audio.since(len(self._levels) * BLOCK)).tolist():
+            self._levels.append(level)
+            if len(self._levels) >= self._timeout or self._phrase_has_ended():
+                self._end = len(self._levels) * BLOCK
+                return self.finish()
+        return None
 
-    def finish(self) -> Decision:
+    @api_call
+    def finish(self) -> Result:
         """Decide on what has come, as when the caller hangs up."""
         if self.decision is None:
             self.decision = self._decide(self.samples)
         return self.decision
 
-    def _decoded(self, chunk: bytes | np.ndarray) -> np.ndarray:
-        if isinstance(chunk, np.ndarray):
-            return to_telephone_rate(chunk, RATE) if len(chunk) else chunk
-        if self._encoding == "ulaw":
-            return ulaw_to_float(chunk)
-        data = self._odd_byte + chunk
-        self._odd_byte = data[len(data) // 2 * 2 :]
-        return np.frombuffer(data, "<i2", len(data) // 2) / np.float32(32768)
-
-    def _has_ended(self) -> bool:
-        levels = np.array(self._levels)
-        if len(levels) >= _LONGEST_WAIT:
-            return True
-        # The floor is the last half second's too, so that noise after a silent start is not taken for speech.
-        floor, speech = noise_and_speech_db(levels)
-        floor = max(floor, levels[-_SHORT_PAUSE:].min())
-        active = np.flatnonzero(levels > max(floor + _LEAST_RISE_DB, speech - 30))
-        if len(active) < _LEAST_SPEECH or (pause := len(levels) - 1 - active[-1]) < _SHORT_PAUSE:
+    def _phrase_has_ended(self) -> bool:
+        pause_start = len(self._levels) - self._pause
+        too_soon = pause_start < self._last_pause + self._pause // 2
+        if too_soon or self._blocks_read + pause_start > _MOST_READS * len(self._levels):
             return False
-        if active[-1] > self._checked_after:
-            self._checked_after = len(levels)
-            if self._is_whole(self._buffer[: len(levels) * BLOCK]):
-                return True
-        return bool(pause >= _LONG_PAUSE)
+        if not _is_pause(self._levels[self._last_pause : pause_start], self._levels[pause_start:]):
+            return False
+        self._last_pause = pause_start
+        self._blocks_read += pause_start
+        # Soft speech can pass for a pause, so the phrase must be whole by the middle of it.
+        return self._holds_phrase(self._audio.samples[: (pause_start + self._pause // 2) * BLOCK])
+
+
+def _is_pause(before: list[float], latest: list[float]) -> bool:
+    """Whether there was a sound in the levels `before`, and none in the `latest`, whose median is the background."""
+    ranked = sorted(latest)
+    sound_db = max(ranked[len(ranked) // 2] + _RISE_DB, max(before) - _RANGE_DB)
+    return ranked[-1 - _CLICK_BLOCKS] < sound_db <= max(before)

@@ -1,0 +1,129 @@
+"""What each `tdsv` command does. Only a decision returns an exit status."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import tdsv
+from tdsv.errors import FLOOR_SCORE
+
+_EXIT_STATUS = {"accept": 0, "reject": 1, "retry": 2}
+_REENROL = "enrol again with a longer phrase"
+
+
+def enroll(arguments: Namespace) -> None:
+    enrolled = _voices(arguments).enrol(
+        arguments.speaker,
+        arguments.takes,
+        arguments.text[0] if len(arguments.text) == 1 else arguments.text,
+        prompted=arguments.prompted,
+        replace=arguments.replace,
+        channel=arguments.channel,
+    )
+    heard = f' of "{enrolled.text}"' if enrolled.text else ""
+    print(f"enrolled {enrolled.speaker} from {enrolled.takes} takes{heard}")
+
+
+def verify(arguments: Namespace) -> int:
+    voices = _voices(arguments)
+    decide = voices.adapt if arguments.adapt else voices.verify
+    return _tell(decide(arguments.speaker, arguments.audio, channel=arguments.channel), arguments.json)
+
+
+def identify(arguments: Namespace) -> int:
+    decision = _voices(arguments).identify(arguments.audio, text=arguments.text, channel=arguments.channel)
+    return _tell(decision, arguments.json)
+
+
+def prompt(arguments: Namespace) -> None:
+    print(_voices(arguments).prompt(arguments.speaker))
+
+
+def list_speakers(arguments: Namespace) -> None:
+    speakers = _voices(arguments).speakers()
+    if arguments.json:
+        print(json.dumps([_listed(speaker, arguments.show_text) for speaker in speakers]))
+        return
+    for speaker in speakers:
+        phrase = speaker.text if arguments.show_text else "(pass-phrase)"
+        columns = [speaker.name, phrase if speaker.text else "(prompted)", f"{speaker.failures} failures"]
+        if speaker.locked:
+            columns.append("locked")
+        if speaker.reenrol:
+            columns.append(_REENROL)
+        print(*columns, sep="\t")
+
+
+def delete(arguments: Namespace) -> None:
+    _voices(arguments).delete(arguments.speaker)
+
+
+def unlock(arguments: Namespace) -> None:
+    _voices(arguments).unlock(arguments.speaker)
+
+
+def unadapt(arguments: Namespace) -> None:
+    _voices(arguments).undo_adaptation(arguments.speaker)
+
+
+def calibrate(arguments: Namespace) -> None:
+    from tdsv.service.store import missing_store
+
+    voices = _voices(arguments)
+    if not voices.store.exists():  # given a model, the API would make it
+        raise missing_store(voices.store)
+    print(f"calibrated on {voices.calibrate(arguments.calls):,} impostor trials")
+
+
+def demo(arguments: Namespace) -> None:
+    from tdsv.commands.demo import run_demo
+
+    run_demo(arguments.dir)
+
+
+def new(arguments: Namespace) -> None:
+    from tdsv.recipe.home import new_recipe, upgrade_recipe
+
+    if arguments.upgrade:
+        print(*upgrade_recipe(Path(arguments.dir)), sep="\n")
+    else:
+        new_recipe(Path(arguments.dir))
+        print(f"made {arguments.dir}; run ./run.sh there")
+
+
+def version(_: Namespace) -> None:
+    print(f"tdsv {tdsv.__version__}")
+
+
+def _voices(arguments: Namespace) -> "tdsv.Voices":
+    from tdsv.methods import load_plugins
+
+    load_plugins(arguments.plugin)
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    policy = tdsv.Policy(**{field.name: given[field.name] for field in fields(tdsv.Policy) if field.name in given})
+    return tdsv.Voices(arguments.store, given.get("model"), policy)
+
+
+def _tell(decision: "tdsv.Decision", as_json: bool) -> int:
+    if as_json:
+        print(json.dumps(asdict(decision)))
+    else:
+        who = f" {decision.speaker}" if decision else ""
+        score = f" (score {decision.score:.2f})" if decision.score > FLOOR_SCORE else ""
+        adapted = ", adapted" if decision.adapted else ""
+        advice = f"; {_REENROL}" if decision.reenrol else ""
+        print(f"{decision.decision}{who}: {decision.reason}{score}{adapted}{advice}")
+    return _EXIT_STATUS[decision.decision]
+
+
+def _listed(speaker: "tdsv.Speaker", show_text: bool) -> dict[str, object]:
+    row = {
+        "speaker": speaker.name,
+        "prompted": speaker.text is None,
+        "adaptations": speaker.adaptations,
+        "failures": speaker.failures,
+        "locked": speaker.locked,
+        "reenrol": speaker.reenrol,
+    }
+    return {**row, "text": speaker.text} if show_text else row

@@ -1,0 +1,222 @@
+"""Enrolling a speaker, take by take. Nothing is stored until the end."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tdsv.audio import RATE
+from tdsv.audio.chunks import Encoding
+from tdsv.audio.decode import Audio
+from tdsv.checks import replay
+from tdsv.errors import FLOOR_SCORE, InputError, TdsvError, Unscorable
+from tdsv.hmm.phones import Grammar
+from tdsv.service import fingerprints
+from tdsv.service.claims import DIGITS, digits_claim, phrase_claims
+from tdsv.service.decisions import Policy
+from tdsv.service.guard import api_call
+from tdsv.service.judging import Attempt
+from tdsv.service.models import Models
+from tdsv.service.recordings import samples_of
+from tdsv.service.speakers import Speaker, folded_name
+from tdsv.service.store import Transaction, transaction
+from tdsv.service.stream import Stream
+from tdsv.service.takes import check_take, faults_between, shortfall, word_odds
+
+MOST_TAKES = 50
+
+
+@dataclass(frozen=True)
+class TakeVerdict:
+    """True only if the take was kept."""
+
+    code: str
+    reason: str
+
+    def __bool__(self) -> bool:
+        return self.code == "kept"
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    speaker: str
+    text: str | None  # the reading that was heard; none for a prompted speaker
+    takes: int
+
+
+@dataclass(frozen=True)
+class _Take:
+    attempt: Attempt  # under the reading that suited the takes best when it came
+    odds: np.ndarray  # [readings] that it says each
+    fingerprint: bytes
+
+
+class Enrolment:
+    """Takes are numbered from 1 as they are offered, kept or not."""
+
+    def __init__(
+        self, path: Path, policy: Policy, models: Models, name: str, text: str | None, prompted: bool, replace: bool
+    ) -> None:
+        self._path, self._policy, self._name = path, policy, name
+        self._text, self._prompted, self._replace = text, prompted, replace
+        self._model, self._system = models.file, models.of_file()
+        self._digest = self._model.id
+        if path.exists():
+            with transaction(path) as store:
+                self._replaced(store)
+                if self._model.id in (digests := store.model_digests()):  # perhaps recalibrated
+                    self._system, self._digest = models.stored(store, self._model.id), digests[self._model.id]
+        if text is None and not prompted:
+            raise TdsvError("give the text of the pass-phrase")
+        self._readings = [] if text is None or prompted else phrase_claims(self._system, text)
+        self._takes: dict[int, _Take] = {}
+        self._offered = 0
+
+    @property
+    def takes(self) -> int:
+        """How many have been kept."""
+        return len(self._takes)
+
+    @api_call
+    def add(
+        self, audio: Audio, text: str | None = None, *, rate: float | None = None, channel: int | None = None
+    ) -> TakeVerdict:
+        """Keep the take if it is fit. `text` is for a prompted speaker: the digits of this take."""
+        fault = self._offer(audio, self._claims(text), rate, channel)
+        if fault is None and self.takes > 2:  # of two takes that differ, either may be the bad one
+            fault = self._faults(self._attempts()).get(self._offered)
+        if fault is None:
+            return TakeVerdict("kept", "the take was kept")
+        self._takes.pop(self._offered, None)
+        return TakeVerdict(fault.code, str(fault))
+
+    @api_call
+    def stream(self, encoding: Encoding = "pcm16", text: str | None = None) -> Stream[TakeVerdict]:
+        """`add`, for a take that is fed as it arrives."""
+        claims = self._claims(text)
+
+        def holds_phrase(samples: np.ndarray) -> bool:
+            return any(self._attempt(samples, claim).holds_phrase() for claim in claims)
+
+        return Stream(lambda samples: self.add(samples, text, rate=RATE), holds_phrase, encoding, self._policy)
+
+    @api_call
+    def finish(self) -> Enrolled:
+        """Store the voiceprint. If takes are refused now, they are dropped, and others can be added."""
+        return self._finish({})
+
+    def finish_with(
+        self, takes: Sequence[Audio], texts: Sequence[str], rate: float | None, channel: int | None
+    ) -> Enrolled:
+        """All the takes or none: one error names every bad take."""
+        claims = [self._claims(text) for text in texts]
+        faults = {}
+        for audio, readings in zip(takes, claims, strict=True):
+            if fault := self._offer(audio, readings, rate, channel):
+                faults[self._offered] = fault
+        return self._finish(faults)
+
+    def _claims(self, text: str | None) -> list[Grammar]:
+        """What a take may say."""
+        text = self._text if text is None else text
+        if text is None:
+            raise TdsvError("give the digits of each take of a prompted speaker")
+        if self._prompted:
+            return [digits_claim(self._system, text)]
+        if text != self._text and phrase_claims(self._system, text)[0] != self._readings[0]:
+            raise TdsvError("the takes of a pass-phrase must share one text; to enrol digits for prompts, say so")
+        return self._readings
+
+    def _attempt(self, samples: np.ndarray, claim: Grammar) -> Attempt:
+        return Attempt(self._system, samples, claim, self._prompted)
+
+    def _offer(self, audio: Audio, claims: list[Grammar], rate: float | None, channel: int | None) -> Unscorable | None:
+        """Keep the take, or return what is wrong with it on its own."""
+        if self.takes >= MOST_TAKES:
+            raise TdsvError(f"an enrolment has {MOST_TAKES} takes at most")
+        self._offered += 1
+        try:
+            samples = samples_of(audio, rate, channel)
+            attempts = [self._attempt(samples, claim) for claim in claims]
+            odds = np.array([_reading_odds(attempt) for attempt in attempts])
+            attempt = attempts[np.argmax(odds + self._odds_so_far())]
+            check_take(attempt)
+            recording = replay.Probe(attempt.phrase)
+        except Unscorable as fault:
+            return fault
+        for number, earlier in self._takes.items():
+            if recording.matches([earlier.fingerprint]):
+                return Unscorable(f"the same recording as take {number}", code="replay")
+        self._takes[self._offered] = _Take(attempt, odds, recording.fingerprint)
+        return None
+
+    def _odds_so_far(self) -> np.ndarray:
+        return np.sum([take.odds for take in self._takes.values()], axis=0)
+
+    def _attempts(self) -> dict[int, Attempt]:
+        """The kept takes, all under the reading that suits them best."""
+        attempts = {number: take.attempt for number, take in self._takes.items()}
+        if self._readings:
+            claim = self._readings[np.argmax(self._odds_so_far())]
+            for number, attempt in attempts.items():
+                if attempt.claim != claim:
+                    attempts[number] = self._attempt(attempt.samples, claim)
+        return attempts
+
+    def _faults(self, attempts: Mapping[int, Attempt]) -> dict[int, Unscorable]:
+        faults = {}
+        for number, attempt in attempts.items():
+            if attempt is not self._takes[number].attempt:  # it was checked under another reading
+                try:
+                    check_take(attempt)
+                except Unscorable as fault:
+                    faults[number] = fault
+        fit = [number for number in attempts if number not in faults]
+        between = faults_between([attempts[number] for number in fit]) if fit else {}
+        return faults | {fit[index]: fault for index, fault in between.items()}
+
+    def _finish(self, refused: dict[int, Unscorable]) -> Enrolled:
+        attempts = self._attempts()
+        if faults := sorted((refused | self._faults(attempts)).items()):
+            for number, _ in faults:
+                self._takes.pop(number, None)
+            causes = "; ".join(f"take {number}: {fault}" for number, fault in faults)
+            raise TdsvError(f"enrolment refused: {causes}", code=faults[0][1].code)
+        if not attempts:
+            raise TdsvError("enrolment refused: no take has been kept", code="too_few_takes")
+        if self._prompted:
+            said = [attempt.claim.words for attempt in attempts.values()]
+            if missing := set(digits_claim(self._system, DIGITS).words).difference(*said):
+                cause = f"the takes of a prompted speaker must say every digit, and lack: {' '.join(sorted(missing))}"
+                raise TdsvError(cause, code="too_few_takes")
+        voiceprint = self._system.enrol([attempt.probe for attempt in attempts.values()])
+        if error := shortfall(self._system, voiceprint):
+            raise TdsvError(f"enrolment refused: {error}", code=error.code)
+
+        text = None if self._prompted else " ".join(voiceprint.claim.words)
+        takes = fingerprints.pack([take.fingerprint for take in self._takes.values()])
+        with transaction(self._path, write=True, create=True) as store:
+            if replaced := self._replaced(store):
+                store.delete(replaced)
+            name = replaced.name if replaced else folded_name(self._name)
+            store.add_model(self._model.id, self._model.content)
+            speaker = Speaker(name, self._model.id, text, time.time(), vetted_by=self._digest)
+            store.add(speaker, {"voiceprint": voiceprint.to_bytes(), "take_fingerprints": takes})
+            store.drop_unused_models()
+        return Enrolled(name, text, len(attempts))
+
+    def _replaced(self, store: Transaction) -> Speaker | None:
+        found = store.find(self._name)
+        if found and not self._replace:
+            cause = f"{found.name!r} is already enrolled; to enrol them afresh, give --replace"
+            raise InputError(self._path, cause, code="already_enrolled")
+        return found
+
+
+def _reading_odds(attempt: Attempt) -> float:
+    try:
+        return min(word_odds(attempt), -FLOOR_SCORE)
+    except Unscorable:
+        return FLOOR_SCORE

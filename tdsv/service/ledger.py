@@ -1,0 +1,127 @@
+"""What attempts leave behind: failures, lockouts, prompts, fingerprints and adaptation."""
+
+import math
+import secrets
+import time
+from dataclasses import dataclass, replace
+
+from tdsv.checks import replay
+from tdsv.errors import TdsvError
+from tdsv.service import fingerprints
+from tdsv.service.claims import DIGITS
+from tdsv.service.decisions import Decision, Policy
+from tdsv.service.judging import Attempt
+from tdsv.service.speakers import Speaker
+from tdsv.service.store import Transaction
+from tdsv.system import Voiceprint
+
+REMEMBERED_CALLS = 50
+_MOST_ADAPTATIONS = 8
+_UNANSWERED_PROMPTS_A_FAILURE = 10  # or a caller could hang up until the prompt suits a recording
+
+
+@dataclass(frozen=True)
+class Judged:
+    """An attempt whose decision nobody may be told until it is recorded."""
+
+    speaker: Speaker  # as they were when it began
+    decision: Decision
+    recording: replay.Probe | None = None  # none if the phrase was not found
+    adapt_to: Attempt | None = None
+
+
+def record(store: Transaction, judged: Judged, policy: Policy) -> Decision:
+    """The final decision. Lockouts and replays are settled here, so that parallel calls dodge neither."""
+    speaker = store.speaker(judged.speaker.name)
+    if speaker.enrolled_at != judged.speaker.enrolled_at:
+        reason = "the speaker was enrolled afresh during the attempt"
+        return Decision("retry", reason, speaker=speaker.name, code="enrolment_changed")
+    if speaker.locked:
+        return locked_out(speaker)
+
+    decision = judged.decision
+    if judged.recording is not None and (source := _replayed(store, speaker, judged.recording, policy)):
+        decision = Decision("reject", f"a replay of {source}", speaker=speaker.name, code="replay")
+    if decision.decision == "retry":
+        return decision
+
+    if decision:
+        decision = replace(decision, adapted=_accept(store, speaker, judged))
+    else:
+        speaker.unanswered_prompts = max(speaker.unanswered_prompts - 1, 0)
+        _count_failure(speaker, policy)
+    store.update(speaker)
+    return decision
+
+
+def locked_out(speaker: Speaker) -> Decision:
+    minutes = math.ceil((speaker.locked_until - time.time()) / 60)
+    reason = f"locked out for {minutes} min after {speaker.failures} failed attempts"
+    return Decision("reject", reason, speaker=speaker.name, code="locked_out")
+
+
+def issue_prompt(store: Transaction, name: str, policy: Policy) -> str:
+    speaker = store.speaker(name)
+    if speaker.text:
+        cause = f"{speaker.name!r} has a pass-phrase; only a speaker enrolled as prompted is given prompts"
+        raise TdsvError(cause, code="not_prompted")
+    speaker.unanswered_prompts += 1
+    if speaker.unanswered_prompts > _UNANSWERED_PROMPTS_A_FAILURE:
+        speaker.unanswered_prompts = 1
+        _count_failure(speaker, policy)
+    digits = "".join(secrets.SystemRandom().sample(DIGITS, policy.prompt_digits))
+    store.update(replace(speaker, prompt=digits, prompt_expires=time.time() + policy.prompt_seconds))
+    return digits
+
+
+def use_prompt(store: Transaction, name: str) -> str | None:
+    """The speaker's prompt, if it is still good. No other attempt will get it."""
+    speaker = store.speaker(name)
+    store.update(replace(speaker, prompt=None))
+    return speaker.prompt if time.time() <= speaker.prompt_expires else None
+
+
+def undo_adaptation(store: Transaction, name: str) -> None:
+    speaker = store.speaker(name)
+    if speaker.adaptations:
+        takes = fingerprints.unpack(store.blob(speaker, "take_fingerprints"))
+        store.put_blob(speaker, "take_fingerprints", fingerprints.pack(takes[: -speaker.adaptations]))
+        store.put_blob(speaker, "voiceprint", store.blob(speaker, "unadapted_voiceprint"))
+        store.put_blob(speaker, "unadapted_voiceprint", b"")
+        store.update(replace(speaker, adaptations=0))
+
+
+def _replayed(store: Transaction, speaker: Speaker, recording: replay.Probe, policy: Policy) -> str | None:
+    takes = fingerprints.unpack(store.blob(speaker, "take_fingerprints"))
+    calls = fingerprints.unpack(store.blob(speaker, "call_fingerprints")) if policy.refuse_replayed_calls else []
+    if not recording.matches(takes + calls):
+        return None
+    return "a recording that was enrolled" if recording.matches(takes) else "a call that was accepted"
+
+
+def _accept(store: Transaction, speaker: Speaker, judged: Judged) -> bool:
+    """Whether the voiceprint was adapted."""
+    assert judged.recording is not None
+    speaker.accepts += 1
+    speaker.failures = speaker.unanswered_prompts = 0
+    blob = store.blob(speaker, "call_fingerprints")
+    calls = [*fingerprints.unpack(blob), judged.recording.fingerprint]
+    store.put_blob(speaker, "call_fingerprints", fingerprints.pack_over(blob, calls[-REMEMBERED_CALLS:]))
+    if judged.adapt_to is None or speaker.adaptations >= _MOST_ADAPTATIONS:
+        return False
+
+    voiceprint = store.blob(speaker, "voiceprint")
+    if not speaker.adaptations:
+        store.put_blob(speaker, "unadapted_voiceprint", voiceprint)
+    adapted = judged.adapt_to.system.adapt(Voiceprint.from_bytes(voiceprint), judged.adapt_to.probe)
+    store.put_blob(speaker, "voiceprint", adapted.to_bytes())
+    takes = [*fingerprints.unpack(store.blob(speaker, "take_fingerprints")), judged.recording.fingerprint]
+    store.put_blob(speaker, "take_fingerprints", fingerprints.pack(takes))
+    speaker.adaptations += 1
+    return True
+
+
+def _count_failure(speaker: Speaker, policy: Policy) -> None:
+    speaker.failures += 1
+    if seconds := policy.lockout(speaker.failures):
+        speaker.locked_until = time.time() + seconds

@@ -1,0 +1,46 @@
+"""Models, each parsed once."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from tdsv.errors import InputError, TdsvError
+from tdsv.service.store import Transaction, digest_of
+from tdsv.system import System
+
+
+class ModelFile(NamedTuple):
+    id: str
+    content: bytes
+
+
+class Models:
+    """The models of one store, and the file that enrols new speakers."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._systems: dict[str, System] = {}  # by digest, so that another process's recalibration is noticed
+
+    @cached_property
+    def file(self) -> ModelFile:
+        try:
+            content = self._path.read_bytes()
+            model = digest_of(content)
+            if model not in self._systems:
+                self._systems[model] = System.from_bytes(content)
+            self._systems[model].threshold(0.5)  # one that is not calibrated could never verify
+        except OSError as error:
+            raise InputError(self._path, error.strerror or str(error)) from None
+        except TdsvError as error:
+            raise InputError(self._path, str(error), code=error.code) from None
+        return ModelFile(model, content)
+
+    def of_file(self) -> System:
+        return self._systems[self.file.id]
+
+    def stored(self, store: Transaction, model: str) -> System:
+        digest = store.model_digests().get(model, "")
+        if digest not in self._systems:
+            content = store.model(model)
+            self._systems[digest] = System.from_bytes(content)
+        return self._systems[digest]
