@@ -128,7 +128,8 @@ def nest(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
 
 
 def unnest(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
-    return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+    start = f"{prefix}/"
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
 
 
 def nest_list(items: Iterable[Mapping[str, np.ndarray]]) -> Arrays:

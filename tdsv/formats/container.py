@@ -25,12 +25,12 @@ def pack(arrays: Mapping[str, np.ndarray], **description: Any) -> bytes:
     return safetensors.numpy.save({**tensors, _DIGEST: np.frombuffer(_digest(tensors), np.uint8)})
 
 
-def unpack(data: bytes) -> tuple[Arrays, dict[str, Any]]:
-    """The contents as they were written, in whichever format the description names."""
+def unpack(data: bytes, checked: bool = False) -> tuple[Arrays, dict[str, Any]]:
+    """The contents as they were written, in whichever format the description names. `checked` data skips the digest."""
     try:
         arrays = safetensors.numpy.load(data)
         digest = arrays.pop(_DIGEST, None)
-        intact = digest is not None and digest.tobytes() == _digest(arrays)
+        intact = checked or (digest is not None and digest.tobytes() == _digest(arrays))
         description = json.loads(arrays.pop(_DESCRIPTION).tobytes())
         version = int(description["format"])
     except (safetensors.SafetensorError, KeyError, ValueError, TypeError):

@@ -33,9 +33,9 @@ class Stored:
             scratch.write_bytes(self.to_bytes())
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
+    def from_bytes(cls, data: bytes, checked: bool = False) -> Self:
         try:
-            arrays, description = upgraded(*unpack(data))
+            arrays, description = upgraded(*unpack(data, checked))
             if (kind := description.get("kind", "result")) != cls.kind:
                 raise TdsvError(f"holds a {kind}, where a {cls.kind} is needed", code="bad_file")
             return cls.restore(description, arrays)

@@ -89,4 +89,4 @@ def _batches(path: Path, speakers: Sequence[Speaker]) -> Iterator[tuple[list[Spe
             batch = [each for each in speakers[first : first + _VOICEPRINTS_AT_ONCE] if store.still_holds(each)]
             blobs = [store.blob(speaker, "voiceprint") for speaker in batch]
         if batch:
-            yield batch, [Voiceprint.from_bytes(blob) for blob in blobs]
+            yield batch, [Voiceprint.from_bytes(blob, checked=True) for blob in blobs]
