@@ -22,3 +22,9 @@ def noise_and_speech_db(levels: np.ndarray) -> tuple[float, float]:
 def snr_db(samples: np.ndarray) -> float:
     noise, speech = noise_and_speech_db(block_levels(samples))
     return speech - noise
+
+
+def active_level(samples: np.ndarray) -> float:
+    """RMS over the 20 ms blocks within 25 dB of the loudest, so that pauses do not lower it."""
+    power = np.square(np.pad(samples, (0, -len(samples) % BLOCK))).reshape(-1, BLOCK).mean(axis=1)
+    return float(np.sqrt(power[power >= power.max() * 10**-2.5].mean())) + 1e-12

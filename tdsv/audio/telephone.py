@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tdsv.audio import RATE
 from tdsv.audio.decode import read_audio
+from tdsv.audio.levels import active_level
 
 GENERATED_NOISES = {"white": 0.0, "pink": 1.0, "brown": 2.0}  # power falls as 1 / frequency ** value
 _CODECS = {"ulaw": "ULAW", "alaw": "ALAW", "gsm": "GSM610"}
@@ -53,7 +54,7 @@ def transmit(samples: np.ndarray, phone: Handset, rng: np.random.Generator) -> n
     if phone.carbon:
         signal = _carbon(signal, phone.carbon)
     received = _filtered(signal, phone)
-    level = _active_level(received)
+    level = active_level(received)
     if phone.noise is not None and phone.snr_db is not None:
         # The ratio is set after the handset, so that every phone is heard at the stated SNR.
         noise = _filtered(_noise(phone.noise, len(samples), rng), phone)
@@ -79,15 +80,9 @@ def _rms(samples: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.square(samples))))
 
 
-def _active_level(samples: np.ndarray) -> float:
-    """RMS over the 20 ms blocks within 25 dB of the loudest, so that pauses do not lower it."""
-    power = np.square(np.pad(samples, (0, -len(samples) % 160))).reshape(-1, 160).mean(axis=1)
-    return float(np.sqrt(power[power >= power.max() * 10**-2.5].mean())) + 1e-12
-
-
 def _carbon(samples: np.ndarray, strength: float) -> np.ndarray:
     """Carbon granules saturate, and sooner when pressed than when released: odd and even harmonics."""
-    drive = np.tanh(samples * (strength / _active_level(samples)))
+    drive = np.tanh(samples * (strength / active_level(samples)))
     return drive + 0.3 * strength * drive * drive
 
 

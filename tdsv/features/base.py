@@ -50,6 +50,11 @@ class FrontEnd(Method):
         return features - features.mean(axis=0)
 
     @property
+    def statics(self) -> int | None:
+        """How many of the observations' first columns a channel shifts, if the rest are slopes."""
+        return None
+
+    @property
     def step(self) -> int:
         return samples_in(self.step_ms)
 

@@ -45,11 +45,15 @@ class Filterbank(FrontEnd):
         """Once for each bin's real part and once for its imaginary part, so that one product also sums the two."""
         return np.repeat(self._weights, 2, axis=1)
 
-    def powers(self, samples: np.ndarray) -> np.ndarray:
-        """[filters, frames]."""
+    def _spectra(self, samples: np.ndarray) -> np.ndarray:
+        """[frames, 2 × bins]: each bin's real part, then its imaginary part."""
         signal = padded(samples, len(self._window), self.step, self.pre_emphasis)
         frames = windowed(signal, self._window, self.step, len(samples) // self.step, 2 * self._weights.shape[1] - 2)
-        parts = scipy.fft.rfft(frames).view(np.float32)
+        return scipy.fft.rfft(frames).view(np.float32)
+
+    def powers(self, samples: np.ndarray) -> np.ndarray:
+        """[filters, frames]."""
+        parts = self._spectra(samples)
         return self._paired_weights @ np.square(parts, out=parts).T
 
 
@@ -82,7 +86,7 @@ class FilterPowers(Filterbank, name="filter-powers"):
 
 
 class Cepstra(Filterbank, name="cepstra"):
-    """Cepstra of the log filter powers. Column 0 is instead the log of the frame's power."""
+    """Cepstra of the log filter powers. Column 0 is 0 in the loudest frame."""
 
     cepstra: int = setting("cepstra", default=13)
     # This many times the quietest frames' spectrum is taken off.
@@ -94,8 +98,19 @@ class Cepstra(Filterbank, name="cepstra"):
     quiet_share: float = setting("quiet_share", default=0.1)  # of the frames, from which the noise is estimated
     least_gain: float = setting("least_gain", default=0.1)  # what subtraction leaves, so that noise does not flicker
     loud_within_db: float = setting("loud_within_db", default=25.0)  # the frames whose mean `observe` takes off
+    # Divide each FFT bin by its mean, which undoes filters that are too steep or narrow for mean subtraction.
+    equalise: bool = setting("equalise", default=False)
+    log_power: bool = setting("log_power", default=True)  # in column 0, in place of c0
 
-    upgrades = (added(most_clipped=0.15, quiet_share=0.1, least_gain=0.1, loud_within_db=25.0),)
+    upgrades = (
+        added(most_clipped=0.15, quiet_share=0.1, least_gain=0.1, loud_within_db=25.0, equalise=False, log_power=True),
+    )
+
+    def powers(self, samples: np.ndarray) -> np.ndarray:
+        if not self.equalise:
+            return super().powers(samples)
+        powers, amplitudes = _powers_and_mean_amplitudes(self._spectra(samples))
+        return (self._weights / np.square(amplitudes + 1e-4 * amplitudes.max() + 1e-12)) @ powers.T
 
     @cached_property
     def _cosines(self) -> np.ndarray:
@@ -113,13 +128,30 @@ class Cepstra(Filterbank, name="cepstra"):
         powers += floor * 10 ** (self.band_floor_db / 10) + (floor.mean() * 10 ** (self.floor_db / 10) + 1e-30)
         total = powers.sum(axis=0)
         statics = np.log(powers, out=powers).T @ self._cosines
-        statics[:, 0] = np.log(total / total.max())
+        statics[:, 0] = np.log(total / total.max()) if self.log_power else statics[:, 0] - statics[:, 0].max()
         return statics
+
+    @property
+    def statics(self) -> int:
+        return self.cepstra
 
     def observe(self, features: np.ndarray) -> np.ndarray:
         """Less the mean of the loud frames, which any amount of silence leaves the same; with two orders of deltas."""
-        loud = (features[:, 0] > -self.loud_within_db * np.log(10) / 10).astype(np.float32)
+        level = features[:, 0] if self.log_power else features[:, 0] / np.sqrt(2 * self.filters)
+        loud = (level > -self.loud_within_db * np.log(10) / 10).astype(np.float32)
         return with_deltas(features - loud @ features / loud.sum(), 2)
+
+
+@kernel
+def _powers_and_mean_amplitudes(parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    frames, bins = len(parts), parts.shape[1] // 2
+    powers, total = np.empty((frames, bins), np.float32), np.zeros(bins, np.float32)
+    for t in range(frames):
+        for k in range(bins):
+            powers[t, k] = parts[t, 2 * k] * parts[t, 2 * k] + parts[t, 2 * k + 1] * parts[t, 2 * k + 1]
+        for k in range(bins):
+            total[k] += np.sqrt(powers[t, k])
+    return powers, total / np.float32(frames)
 
 
 @kernel

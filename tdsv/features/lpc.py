@@ -22,6 +22,10 @@ class LpcCepstra(FrontEnd, name="lpc-cepstra"):
     def _window(self) -> np.ndarray:
         return np.hamming(samples_in(self.window_ms)).astype(np.float32)
 
+    @property
+    def statics(self) -> int:
+        return self.cepstra
+
     def compute(self, samples: np.ndarray) -> np.ndarray:
         signal = padded(samples, len(self._window), self.step, self.pre_emphasis)
         correlation = autocorrelation(signal, self._window, self.step, len(samples) // self.step, self.order)

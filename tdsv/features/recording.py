@@ -32,10 +32,8 @@ class Recording:
             self._features[key] = self._stored[key]() if key in self._stored else front_end.extract(self.samples)
         return self._features[key]
 
-    def cut(self, spans: np.ndarray | None) -> "Recording":
-        """Only the samples within `spans` [n, 2], joined; all of them if there are no spans."""
-        if spans is None:
-            return self
+    def cut(self, spans: np.ndarray) -> "Recording":
+        """Only the samples within `spans` [n, 2], joined."""
         return Recording(lambda: np.concatenate([self.samples[first:end] for first, end in spans.tolist()]))
 
 

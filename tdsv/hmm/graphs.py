@@ -88,6 +88,23 @@ def forced_graph(words: Sequence[Sequence[Chain]], silence: Chain) -> Graph:
     return builder.build([_HALF, _HALF] + [IMPOSSIBLE] * (2 * len(words)))
 
 
+def spotting_graph(words: Sequence[Sequence[Chain]], outside: int, between: int, onset: int) -> Graph:
+    """The words in order, with the state `outside` around them all and `between` where they part.
+
+    Each word begins with one frame of the state `onset`, whose score therefore counts once a word.
+    """
+    builder = _Builder()
+    ends: list[int] = []
+    for index in range(len(words) + 1):
+        before_filler, before_word = 2 * index, 2 * index + 1
+        builder.join(ends, before_filler, 0)
+        filler = between if 0 < index < len(words) else outside
+        builder.join([*ends, builder.chain([filler], SILENCE_WORD, before_filler)], before_word, 0)
+        if index < len(words):
+            ends = [builder.chain([onset, *chain], index, before_word) for chain in words[index]]
+    return builder.build([0, 0] + [IMPOSSIBLE] * (2 * len(words)))
+
+
 def loose_graph(words: Sequence[Sequence[Chain]], silence: Chain, word_penalty: float) -> Graph:
     """Any of the words, any number of times, with optional silence around every one."""
     builder = _Builder()

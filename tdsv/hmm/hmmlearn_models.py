@@ -1,10 +1,13 @@
 """Left-to-right models to and from hmmlearn's GMMHMM."""
 
 import numpy as np
-from hmmlearn.hmm import GMMHMM
 
 from tdsv.errors import TdsvError
+from tdsv.extras import require
 from tdsv.hmm.mixtures import Mixtures
+
+require("hmmlearn")
+from hmmlearn.hmm import GMMHMM  # noqa: E402
 
 
 def to_hmmlearn(mixtures: Mixtures, stay: np.ndarray) -> GMMHMM:

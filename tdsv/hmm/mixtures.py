@@ -43,6 +43,13 @@ class Mixtures:
         constant = np.log(self.weights) - 0.5 * (self.means * linear - np.log(precisions / (2 * np.pi))).sum(axis=1)
         return np.column_stack([constant, linear, -0.5 * precisions]).astype(np.float32)
 
+    def merged(self) -> "Mixtures":
+        """One Gaussian a state, with the mixture's mean and variance."""
+        weights, firsts = self.weights[:, None], self.offsets[:-1]
+        means = np.add.reduceat(weights * self.means, firsts)
+        variances = np.add.reduceat(weights * (self.variances + self.means**2), firsts) - means**2
+        return Mixtures(np.ones(len(means)), means, variances, np.arange(len(means) + 1))
+
     def rows_of(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Gaussians of `states` in turn, and the offsets of each state among them."""
         sizes = self.offsets[states + 1] - self.offsets[states]

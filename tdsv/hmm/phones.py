@@ -74,6 +74,15 @@ def _decoder(models: PhoneModels, grammar: Grammar) -> "Decoder":
 @lru_cache(maxsize=4096)
 def _graph(phones: tuple[str, ...], states_per_phone: int, grammar: Grammar) -> Graph:
     """Graphs hold no model parameters, so they last through every pass of training."""
+    words, silence = word_chains(phones, states_per_phone, grammar), range(states_per_phone)
+    if grammar.loose:
+        length = np.mean([len(ways[0]) for ways in grammar.pronunciations])
+        return loose_graph(words, silence, word_penalty=2.0 * float(length))
+    return forced_graph(words, silence)
+
+
+def word_chains(phones: tuple[str, ...], states_per_phone: int, grammar: Grammar) -> list[list[Chain]]:
+    """The states of each pronunciation of each word."""
     first_state = {phone: index * states_per_phone for index, phone in enumerate(phones)}
 
     def chain(pronunciation: Sequence[str]) -> Chain:
@@ -81,11 +90,7 @@ def _graph(phones: tuple[str, ...], states_per_phone: int, grammar: Grammar) -> 
             raise Unscorable(f"the model has no phone {unknown[0]}")
         return [first_state[phone] + k for phone in pronunciation for k in range(states_per_phone)]
 
-    words = [[chain(pronunciation) for pronunciation in choices] for choices in grammar.pronunciations]
-    if grammar.loose:
-        length = np.mean([len(ways[0]) for ways in grammar.pronunciations])
-        return loose_graph(words, chain([SILENCE]), word_penalty=2.0 * float(length))
-    return forced_graph(words, chain([SILENCE]))
+    return [[chain(pronunciation) for pronunciation in choices] for choices in grammar.pronunciations]
 
 
 @lru_cache(maxsize=4096)
@@ -137,14 +142,14 @@ class Decoder:
     def align(self, observations: np.ndarray) -> "Alignment":
         emissions = kernels.mix(self._scores(observations), self.gaussians[1], False)
         score, nodes = kernels.viterbi(emissions, *self.weighted_graph)
-        _require_path(score)
+        require_path(score)
         return Alignment(self, nodes)
 
     def posteriors(self, observations: np.ndarray) -> tuple[float, np.ndarray]:
         """The log-likelihood over all paths, and the posteriors [Gaussians, frames] of `gaussians`."""
         scores, offsets = self._scores(observations), self.gaussians[1]
         total, occupancy = kernels.forward_backward(kernels.mix(scores, offsets, True), *self.weighted_graph)
-        _require_path(total)
+        require_path(total)
         return total, scores * np.repeat(occupancy, np.diff(offsets), axis=0)
 
     def align_evenly(self, frames: int) -> "Alignment":
@@ -154,11 +159,11 @@ class Decoder:
         for index, choices in enumerate(self.grammar.pronunciations):
             nodes.append(np.flatnonzero(graph.word == index)[: len(choices[0]) * length])
         route = np.concatenate([*nodes, np.arange(len(graph.word) - length, len(graph.word))])
-        _require_path(0 if frames >= len(route) else kernels.IMPOSSIBLE)
+        require_path(0 if frames >= len(route) else kernels.IMPOSSIBLE)
         return Alignment(self, route[np.arange(frames) * len(route) // frames].astype(np.int32))
 
 
-def _require_path(score: float) -> None:
+def require_path(score: float) -> None:
     if not score > kernels.IMPOSSIBLE / 2:
         raise Unscorable("too short for its phrase", code="too_short")
 
