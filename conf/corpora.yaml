@@ -67,7 +67,7 @@ corpora:
   an4:
     url: https://github.com/cmusphinx/an4
     commit: "b567d132"
-  english: {}             # the bundled model's data: wuw with sentences, and an4
+  english: {}             # the bundled model's data: wuw with sentences, an4 and dspspeech
 
   # Licensed corpora
 

@@ -2,6 +2,8 @@
 front_ends:
   lpcc: {type: lpc-cepstra}       # Li: 12 cepstra of order 10 and their deltas, 30 ms every 10 ms
   powers: {type: filter-powers}   # Huang and Rao: 14 mel filters, 32 ms every 20 ms
-  mfcc: {type: cepstra, scale: mel, filters: 24, cepstra: 16, noise_subtraction: 1.5, band_floor_db: -30}
-  lfcc: {type: cepstra, scale: linear, low_hz: 50, high_hz: 3950, filters: 24, cepstra: 16, noise_subtraction: 1.5, band_floor_db: -30}
+  mfcc: {type: cepstra, scale: mel, filters: 24, cepstra: 16, equalise: true, noise_subtraction: 1.5, band_floor_db: -30}
+  lfcc:
+    {type: cepstra, scale: linear, low_hz: 50, high_hz: 3950, filters: 24, cepstra: 16, equalise: true,
+     log_power: false, noise_subtraction: 1.0, least_gain: 0.25, band_floor_db: -25}
   mfcc20: {type: cepstra, scale: mel, filters: 24, cepstra: 20}

@@ -6,6 +6,7 @@ compensations:
   none: {type: none}
   cms: {type: cms}
   rst-static: {type: rst-static}
+  band-contrast: {type: band-contrast}
   blind: {type: blind}
   bussgang: {type: bussgang}
   ml-channel: {type: ml, channel: true, noise: false}
@@ -23,12 +24,13 @@ verifiers:
 checks:
   audio: {type: audio}
   words: {type: phrase-check}
-default_checks: [audio, words]
+  word-voices: {type: word-voices}
+default_checks: [audio, words, word-voices]
 
 # Finds the phrase inside a recording, for calibrated systems and for SI models with `search: true`.
 phrase_search: {type: phrase-search}
 
-calibration: {type: condition-logistic}
+calibration: {type: shared-conditions}
 
 # A system is an SI model and one or more parts, whose scores are fused.
 #   like        start from another system; a part set to null is left out
@@ -67,7 +69,7 @@ systems:
     si_model: robust
     calibrated: true
     parts:
-      main: {front_end: lfcc, compensation: cms, verifier: supervector, simulated: true}
+      main: {front_end: lfcc, compensation: band-contrast, verifier: supervector, simulated: true}
 
 default_systems: [
   hmm-none, hmm-cms, hmm-rst, hmm-rst-static,

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Rebuild the bundled English model, exp/english/systems/default/model.tdsv, and put it in the package if that is here.
-# usage: local/build_model.sh [--corpus-dir DIR] [other options of run.sh]     DIR holds wuw/ and an4/; else they are downloaded
+# usage: local/build_model.sh [--corpus-dir DIR] [other options of run.sh]     DIR holds wuw/, an4/ and dspspeech/; else they are downloaded
 set -euo pipefail
 home=$(dirname "$(dirname "$(readlink -f "$0")")")
 if [[ ${1:-} == --help || ${1:-} == -h ]]; then sed -n '2,3s/^# //p' "$0"; exit; fi

@@ -1,9 +1,10 @@
 """Is the audio fit to judge?"""
 
 from tdsv.audio.levels import snr_db
-from tdsv.checks.base import Check, Found
+from tdsv.checks.base import Check
 from tdsv.errors import Unscorable
 from tdsv.methods import Arrays, setting
+from tdsv.scoring.calibration import Found
 
 
 class AudioCheck(Check, name="audio"):

@@ -1,25 +1,14 @@
 """What every check offers."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 
-from tdsv.compensation import Take
 from tdsv.examples import Example
-from tdsv.features.recording import Recording
 from tdsv.methods import Arrays, Method, setting
-
-
-class Found(Protocol):
-    """A phrase as it was found in a recording."""
-
-    @property
-    def phrase(self) -> Recording: ...
-
-    @property
-    def observations(self) -> Take:
-        """What the phone models see, aligned to the claim."""
+from tdsv.scoring.calibration import Found
+from tdsv.scoring.comparison import Comparison
 
 
 class Check(Method):
@@ -33,6 +22,7 @@ class Check(Method):
     reason: ClassVar[str] = "a check failed"
 
     doubt_ends: float = setting("doubt_ends", default=1.0)  # above these log odds it soon stops lowering the score
+    least_odds: float = setting("least_odds", default=0.0)  # that an accept needs, however good the voice
 
     def fit(self, training: Sequence[Example[Found]]) -> None:
         """Learn from other speakers, into `state`."""
@@ -49,7 +39,8 @@ class Check(Method):
     def panel(self, models: Sequence[Arrays]) -> Any:
         return models
 
-    def score(self, panel: Any, rows: np.ndarray, probe: Arrays) -> np.ndarray:
+    def score(self, panel: Any, rows: np.ndarray, probe: Arrays, parts: Sequence[Comparison]) -> np.ndarray:
+        """The log odds for the panel's `rows`, given also what the system's parts made of them."""
         raise NotImplementedError
 
     def score_alone(self, probe: Arrays) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdsv.checks.base import Check, Found
+from tdsv.checks.base import Check
 from tdsv.checks.phrase_edits import edits
 from tdsv.compensation import Take
 from tdsv.errors import Unscorable
@@ -14,6 +14,8 @@ from tdsv.examples import Example
 from tdsv.grouping import grouped, subsample
 from tdsv.hmm.graphs import SILENCE_WORD
 from tdsv.methods import Arrays, Words, added, from_strings, setting, to_strings
+from tdsv.scoring.calibration import Found
+from tdsv.scoring.comparison import Comparison
 from tdsv.scoring.logistic import fit_logistic, log_likelihood_ratio
 from tdsv.verifiers.base import PerClaim
 
@@ -47,9 +49,10 @@ class PhraseCheck(Check, name="phrase-check"):
     # How much of a word's poor fit is excused if it fitted as poorly at enrolment.
     allowance: float = setting("allowance", default=0.8)
     worst_frame: float = setting("worst_frame", default=12.0)  # so that a click or a breath cannot condemn a word
+    least_odds: float = setting("least_odds", default=1.0)
 
     evidence, code, reason = "words", "wrong_words", "the words do not match"
-    upgrades = (added(doubt_ends=1.0, worst_frame=12.0),)
+    upgrades = (added(doubt_ends=1.0, least_odds=1.0, worst_frame=12.0),)
 
     def fit(self, training: Sequence[Example[Found]]) -> None:
         self.fit_takes([example.viewed(lambda found: found.observations) for example in training])
@@ -156,7 +159,9 @@ class PhraseCheck(Check, name="phrase-check"):
     def panel(self, models: Sequence[Arrays]) -> PerClaim[_Reference | None]:
         return PerClaim(models)
 
-    def score(self, panel: PerClaim[_Reference | None], rows: np.ndarray, probe: Arrays) -> np.ndarray:
+    def score(
+        self, panel: PerClaim[_Reference | None], rows: np.ndarray, probe: Arrays, parts: Sequence[Comparison]
+    ) -> np.ndarray:
         scores, words = np.full(len(rows), self.score_alone(probe)), tuple(to_strings(probe["words"]))
         references = panel.get(rows, words, lambda models: [_reference(model, words, probe) for model in models])
         if "enrolled/phrase" in self.state and (known := [reference for reference in references if reference]):

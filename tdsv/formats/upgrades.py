@@ -10,6 +10,40 @@ from tdsv.methods import Arrays, nest, unnest, unnest_list
 Description = dict[str, Any]
 Contents = tuple[Arrays, Description]
 
+_FIRST_SEARCH = {
+    "type": "phrase-search",
+    "least_purity": 0.985,
+    "least_steadiness": 0.97,
+    "first_penalty": 0.06,
+    "second_penalty": 0.13,
+    "last_penalty": 0.21,
+    "reach_ms": 160,
+    "gap_penalty": 1.5,
+    "worst_frame": 8.0,
+    "faint_penalty": 1.25,
+    "slack_ms": 60,
+    "margin_ms": 200,
+    "quiet_db": 15.0,
+    "hum_db": 13.5,
+}
+
+_FIRST_CALIBRATION = {
+    "type": "condition-logistic",
+    "loud_frames": 30,
+    "phrase_states": 30,
+    "caution": 0.4,
+    "tolerance": 0.25,
+}
+_FIRST_WORD_VOICES = {
+    "type": "word-voices",
+    "doubt_ends": 1.0,
+    "least_odds": 0.0,
+    "impostor_score": 0.5,
+    "kept_share": 0.8,
+    "deviation": 1.0,
+    "prior": 2.5,
+}
+
 
 def upgraded(arrays: Arrays, description: Description) -> Contents:
     for step in _STEPS[description["format"] - 1 :]:
@@ -64,14 +98,16 @@ def _system(arrays: Arrays, old: Description) -> Contents:
         new["parts"].append({**part, **methods, "cohort_probes": 200})
         moved |= nest(f"parts/{index}", unnest(str(index), arrays))
     if calibration:
-        # Only a calibrated system could serve callers, and the service trimmed and gated what it was given.
-        new["segmenter"]["search"] = _method({"type": "phrase-search", "within_db": 35.0, "margin_ms": 200})
-        new["checks"].append(_method({"type": "audio", "least_snr_db": 8.0, "doubt_ends": 1.0}))
-        new["calibration"] = _method({"type": "condition-logistic", "loud_frames": 30})
+        # Only a calibrated system could serve callers. It gains the search and the guards that such systems have now.
+        new["segmenter"]["search"] = _method(_FIRST_SEARCH)
+        new["checks"].append(_method({"type": "audio", "least_snr_db": 8.0, "doubt_ends": 1.0, "least_odds": 0.0}))
+        new["calibration"] = _method(_FIRST_CALIBRATION)
         moved |= nest("calibration", {**calibration, "usual": arrays["usual"]})
     if old["phrase_check"]:
         moved |= nest(f"checks/{len(new['checks'])}", unnest("phrase_check", arrays))
         new["checks"].append(_method(old["phrase_check"]))
+    if calibration:
+        new["checks"].append(_method(_FIRST_WORD_VOICES))
     return moved, new
 
 

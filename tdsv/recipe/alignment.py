@@ -124,5 +124,5 @@ class Alignments(ArkOutput):
         if self.searches:
             spans = self.read(key, "spans").reshape(-1, 2)
             nodes = nodes[frames_within(spans, segmenter.front_end.step)]
-        phrase = self.features.recording(utterance, *features).cut(spans)
-        return Segmentation(segmenter, claim, spans, phrase, Alignment(segmenter.decoder(claim), nodes))
+        recording, alignment = self.features.recording(utterance, *features), Alignment(segmenter.decoder(claim), nodes)
+        return Segmentation(segmenter, claim, recording, spans, segmenter.phrase(recording, spans), alignment)

@@ -25,8 +25,9 @@ from tdsv.hmm.training import Schedule
 from tdsv.methods import Method, load_plugins
 from tdsv.recipe.home import recipe_home
 from tdsv.recipe.yaml_files import Layers, merged
-from tdsv.scoring.calibration import Calibration
+from tdsv.scoring import Calibration
 from tdsv.scoring.normalisation import Norm
+from tdsv.scoring.shared_conditions import SharedConditions
 from tdsv.system.search import Search
 from tdsv.verifiers import Verifier
 
@@ -105,7 +106,7 @@ class Config(_Section):
     checks: dict[Name, Annotated[Check, _method(Check)]]
     default_checks: list[Name]
     phrase_search: Annotated[Search, _method(Search)]
-    calibration: Annotated[Calibration, _method(Calibration)]
+    calibration: Annotated[SharedConditions, _method(Calibration)]
     si_models: dict[Name, SiModel]
     systems: dict[Name, SystemSpec]
     default_systems: list[str]

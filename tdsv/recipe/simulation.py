@@ -1,4 +1,4 @@
-"""Stage 1: copies of training utterances at other speeds and through random simulated phones."""
+"""Stage 1: copies of training utterances at other speeds and through random simulated handsets and lines."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ import soundfile
 import soxr
 
 from tdsv.audio import RATE
+from tdsv.audio.lines import Line
 from tdsv.audio.telephone import random_handset, transmit
 from tdsv.corpus.datadir import Utterance
 from tdsv.files import atomic, write_lines
@@ -73,11 +74,13 @@ class SimulatedCopies(ExperimentOutput):
             samples = utterance.load()
             played = {speed: soxr.resample(samples, RATE * speed, RATE) for speed in set(training.speeds)}
             for copy in range(training.copies):
-                phone = random_handset(
-                    np.random.default_rng([zlib.crc32(f"{utterance.speaker} {utterance.text}".encode()), copy])
-                )
+                call = np.random.default_rng([zlib.crc32(f"{utterance.speaker} {utterance.text}".encode()), copy])
                 rng = np.random.default_rng([zlib.crc32(utterance.id.encode()), copy])
-                received = transmit(played[training.speeds[copy % len(training.speeds)]], phone, rng)
+                speech = played[training.speeds[copy % len(training.speeds)]]
+                if copy % 2:
+                    received = Line.random(call).transmit(speech, rng)
+                else:
+                    received = transmit(speech, random_handset(call), rng)
                 with atomic(self._path(utterance, copy)) as scratch:
                     soundfile.write(scratch, received, RATE, "PCM_16")
 

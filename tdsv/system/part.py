@@ -10,6 +10,7 @@ from tdsv.compensation import Compensation, Take
 from tdsv.features import FrontEnd
 from tdsv.methods import Arrays, Words, nest, unnest
 from tdsv.scoring.cohort import Cohort
+from tdsv.scoring.comparison import Comparison
 from tdsv.scoring.normalisation import Norm, normalise
 from tdsv.verifiers.base import Example, Verifier
 
@@ -48,13 +49,13 @@ class Part:
     def panel(self, models: Sequence[Arrays]) -> tuple[Any, np.ndarray]:
         return self.verifier.panel(models), np.array([model[_MODEL_SIDE] for model in models if self.cohort])
 
-    def score(self, panel: tuple[Any, np.ndarray], rows: np.ndarray, probe: Arrays, words: Words) -> np.ndarray:
-        scores = self.verifier.score(panel[0], rows, probe)
+    def compare(self, panel: tuple[Any, np.ndarray], rows: np.ndarray, probe: Arrays, words: Words) -> Comparison:
+        comparison = self.verifier.compare(panel[0], rows, probe)
         if not self.cohort:
-            return scores
+            return comparison
         model_side = [panel[1][rows]] if self.norm != "t" else []
         test_side = [self.cohort.test_side(probe, words)] if self.norm != "z" else []
-        return normalise(scores, *model_side, *test_side)
+        return replace(comparison, scores=normalise(comparison.scores, *model_side, *test_side))
 
     def describe(self) -> dict[str, Any]:
         return {

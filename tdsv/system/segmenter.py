@@ -29,6 +29,11 @@ class Segmenter(Stored):
     def claim(self, words: Words) -> Grammar:
         return Grammar.of(words, self.lexicon)
 
+    def distinct_states(self, claim: Grammar) -> int:
+        """The length of a claim as evidence of a voice: a word that is said again adds little."""
+        words = dict(zip(claim.words, claim.pronunciations, strict=True))
+        return sum(len(ways[0]) for ways in words.values()) * self.models.states_per_phone
+
     def decodes_loosely(self, words: Words) -> bool:
         return bool(self.vocabulary) and set(words) <= set(self.vocabulary)
 
@@ -41,9 +46,16 @@ class Segmenter(Stored):
         return self.decoder(claim).align(self.front_end.observe(features))
 
     def segment(self, recording: Recording, claim: Grammar) -> "Segmentation":
-        spans = self.search.spans(recording.samples) if self.search else None
-        phrase = recording.cut(spans)
-        return Segmentation(self, claim, spans, phrase, self.align(phrase.features(self.front_end), claim))
+        spans = self.search.spans(recording.samples, self.front_end, self.models, claim) if self.search else None
+        return self.segment_at(recording, claim, spans)
+
+    def segment_at(self, recording: Recording, claim: Grammar, spans: np.ndarray | None) -> "Segmentation":
+        """With no search, where the phrase's place is known."""
+        phrase = self.phrase(recording, spans)
+        return Segmentation(self, claim, recording, spans, phrase, self.align(phrase.features(self.front_end), claim))
+
+    def phrase(self, recording: Recording, spans: np.ndarray | None) -> Recording:
+        return self.search.phrase(recording, spans) if self.search and spans is not None else recording
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -73,22 +85,26 @@ class Segmentation:
 
     segmenter: Segmenter
     claim: Grammar
+    recording: Recording
     spans: np.ndarray | None  # [n, 2] the samples that were kept; none if there was no search
     phrase: Recording
     alignment: Alignment  # of `phrase`, by the segmenter's frames
+
+    @property
+    def front_end(self) -> FrontEnd:
+        return self.segmenter.front_end
 
     def take(self, front_end: FrontEnd, features: np.ndarray | None = None) -> Take:
         """The phrase by another front end, or those `features` once compensated, aligned at its frame rate."""
         if features is None:
             features = self.phrase.features(front_end)
-        stride = front_end.step_ms / self.segmenter.front_end.step_ms
+        stride = front_end.step_ms / self.front_end.step_ms
         return Take(features, self.alignment.resampled(len(features), stride))
 
     @cached_property
     def observations(self) -> Take:
         """What the phone models see, aligned to the claim by force."""
-        front_end, alignment = self.segmenter.front_end, self.alignment
-        observations = front_end.observe(self.phrase.features(front_end))
+        observations, alignment = self.front_end.observe(self.phrase.features(self.front_end)), self.alignment
         if alignment.decoder.grammar.loose:
             alignment = self.segmenter.models.decoder(self.claim).align(observations)
         return Take(observations, alignment)

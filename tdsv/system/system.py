@@ -15,7 +15,8 @@ from tdsv.features.recording import Recording
 from tdsv.formats.stored import Stored
 from tdsv.hmm.phones import Grammar
 from tdsv.methods import Arrays, nest, nest_list, unnest
-from tdsv.scoring.calibration import Calibration
+from tdsv.scoring import Calibration
+from tdsv.scoring.comparison import Comparison
 from tdsv.scoring.fusion import joint_log_odds, stretched
 from tdsv.system.part import Part
 from tdsv.system.segmenter import Segmentation, Segmenter
@@ -71,7 +72,9 @@ class System(Stored):
 
     def align(self, recording: Recording, claim: Grammar) -> AlignedUtterance:
         """Stages 1, 3 and 4 for one recording."""
-        segmentation = self.segmenter.segment(recording, claim)
+        return self.compensate(self.segmenter.segment(recording, claim))
+
+    def compensate(self, segmentation: Segmentation) -> AlignedUtterance:
         takes = [part.compensation.checked(segmentation.take(part.front_end)) for part in self.parts]
         return AlignedUtterance(segmentation, takes)
 
@@ -82,9 +85,7 @@ class System(Stored):
             if check.evidence:
                 checks[check.evidence] = prepared
         parts = [part.verifier.prepare(take) for part, take in zip(self.parts, utterance.takes, strict=True)]
-        conditions = np.zeros(0)
-        if self.calibration:
-            conditions = self.calibration.conditions(segmentation.take(self.segmenter.front_end))
+        conditions = self.calibration.measure(segmentation) if self.calibration else np.zeros(0)
         return Probe(segmentation.claim, parts, checks, conditions)
 
     def probe(self, samples: np.ndarray, claim: Grammar) -> Probe:
@@ -114,24 +115,24 @@ class System(Stored):
             name: check.panel([each.checks.get(name, {}) for each in voiceprints])
             for name, check in self.scoring_checks.items()
         }
-        return Panel(parts, checks, np.array([each.conditions for each in voiceprints]))
+        conditions = [each.conditions for each in voiceprints]
+        return Panel(parts, checks, self.calibration.stacked(conditions) if self.calibration else np.zeros(0))
 
-    def part_scores(self, panel: Panel, rows: np.ndarray, probe: Probe) -> np.ndarray:
-        """[rows, parts]: normalised, but not calibrated."""
+    def compare(self, panel: Panel, rows: np.ndarray, probe: Probe) -> list[Comparison]:
+        """What each part makes of the panel's `rows`: normalised, but not calibrated."""
         words = probe.claim.words
-        return np.column_stack(
-            [part.score(panel.parts[i], rows, probe.parts[i], words) for i, part in enumerate(self.parts)]
-        )
+        return [part.compare(panel.parts[i], rows, probe.parts[i], words) for i, part in enumerate(self.parts)]
 
     def evidence(self, panel: Panel, rows: np.ndarray, probe: Probe) -> Evidence:
         """For the panel's `rows`; NaN where a voiceprint cannot judge the probe."""
-        scores = self.part_scores(panel, rows, probe)
+        parts = self.compare(panel, rows, probe)
+        scores, novelty = np.column_stack([part.scores for part in parts]), max(part.novelty for part in parts)
         if self.calibration:
-            evidence = {VOICE: self.calibration.log_odds(scores, panel.conditions[rows] + probe.conditions)}
+            evidence = {VOICE: self.calibration.log_odds(scores, novelty, panel.conditions[rows], probe.conditions)}
         else:
             evidence = {VOICE: scores.mean(axis=1)}
         for name, check in self.scoring_checks.items():
-            evidence[name] = check.score(panel.checks[name], rows, probe.checks[name])
+            evidence[name] = check.score(panel.checks[name], rows, probe.checks[name], parts)
         return evidence
 
     def evidence_alone(self, probe: Probe) -> dict[str, float]:

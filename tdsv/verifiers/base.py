@@ -9,6 +9,7 @@ from tdsv.compensation import Take
 from tdsv.errors import TdsvError
 from tdsv.examples import Example
 from tdsv.methods import Arrays, Method
+from tdsv.scoring.comparison import Comparison
 
 T = TypeVar("T")
 
@@ -37,6 +38,10 @@ class Verifier(Method):
     def score(self, panel: Any, rows: np.ndarray, probe: Arrays) -> np.ndarray:
         """The scores of the panel's `rows`: higher is more alike, and NaN where a model cannot judge the probe."""
         raise NotImplementedError
+
+    def compare(self, panel: Any, rows: np.ndarray, probe: Arrays) -> Comparison:
+        """The scores, with whatever else the verifier knows of each trial."""
+        return Comparison(self.score(panel, rows, probe))
 
 
 class PerClaim(Generic[T]):

@@ -30,7 +30,7 @@ class NearestNeighbour(Verifier, name="nearest-neighbour"):
         observations = olano(take.features)
         alignment = take.alignment.decoder.align(observations)  # the labels come after compensation
         if not (chosen := alignment.speech).any():
-            raise Unscorable("no speech")
+            raise Unscorable("no speech", code="no_speech")
         power = take.features.sum(axis=1)
         chosen &= power >= power[chosen].max() * 10 ** (-self.within_db / 10)
         return self.by_class(observations[chosen], alignment.states[chosen])

@@ -69,7 +69,7 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
     def prepare(self, take: Take) -> Arrays:
         frames, alignment = take.speech, take.alignment.speech_only()
         if not len(frames):
-            raise Unscorable("no speech")
+            raise Unscorable("no speech", code="no_speech")
         starts, spans = alignment.phone_starts(), alignment.word_spans()
         length = alignment.decoder.models.states_per_phone
         probe = {

@@ -22,21 +22,29 @@ class Inventory:
     def choose(takes: Sequence[tuple[str, Take]], most: int) -> Arrays:
         """From takes and who said them. Long, common words come first, until they have `most` sounds between them."""
         models = takes[0][1].alignment.decoder.models
-        grammars = {(person, take.alignment.decoder.grammar) for person, take in takes}
-        said = sorted({(person, " ".join(ways[0])) for person, grammar in grammars for ways in grammar.pronunciations})
-        enough = min(max(len({person for person, _ in takes}) / 2, 2), 20)
-        ways, firsts = [], [len(models.stay)]
-        for way, people in sorted(
-            Counter(way for _, way in said).items(), key=lambda entry: -entry[1] * len(entry[0].split())
-        ):
+        said: set[str] = set()
+        for speaker, take in takes:
+            said.update((speaker, " ".join(ways[0])) for ways in take.alignment.decoder.grammar.pronunciations)
+        speakers_of = Counter(way for _, way in sorted(said))
+        enough = min(max(len({speaker for speaker, _ in takes}) / 2, 2), 20)
+        chosen, firsts = [], [len(models.stay)]
+        for way in sorted(speakers_of, key=lambda way: -speakers_of[way] * len(way.split())):
             end = firsts[-1] + len(way.split()) * models.states_per_phone
-            if people >= enough and end - firsts[0] <= most:
-                ways.append(way)
+            if speakers_of[way] >= enough and end - firsts[0] <= most:
+                chosen.append(way)
                 firsts.append(end)
-        return {"pronunciations": from_strings(ways), "first_sounds": np.array(firsts)}
+        return {"pronunciations": from_strings(chosen), "first_sounds": np.array(firsts)}
 
     def sounds(self, decoder: Decoder) -> np.ndarray:
         """The sound of each of the graph's nodes; -1 for silence."""
         graph, words = decoder.graph, decoder.grammar.pronunciations
         firsts = np.array([self._first_sound.get(" ".join(ways[0]), -1) for ways in words])[graph.word]
         return np.where(graph.word == SILENCE_WORD, -1, np.where(firsts < 0, graph.state, firsts + decoder.slots))
+
+    def by_word(self, decoder: Decoder) -> np.ndarray:
+        """[words, sounds]: 1 where a word may hold a sound, over the claim's sounds in rising order."""
+        sounds, words = self.sounds(decoder), decoder.graph.word
+        spoken = sounds >= 0
+        held = np.zeros((len(decoder.grammar.words), self.size), np.float32)
+        held[words[spoken], sounds[spoken]] = 1
+        return held[:, held.any(axis=0)]

@@ -52,18 +52,11 @@ class SoundStatistics(Verifier):
         pieces = []
         for _, take in takes:
             kept = rng.permutation(np.flatnonzero(take.alignment.speech))[:share]
-            pieces.append(
-                (
-                    self._frames(take, kept),
-                    self._inventory.sounds(take.alignment.decoder)[take.alignment.nodes[kept]],
-                    take.alignment.states[kept],
-                )
-            )
+            sounds = self._inventory.sounds(take.alignment.decoder)[take.alignment.nodes[kept]]
+            pieces.append((self._frames(take, kept), sounds, take.alignment.states[kept]))
         frames, sounds, states = (np.concatenate(column) for column in zip(*pieces, strict=True))
-        residuals = (
-            frames
-            - train_mixtures(count, [(frames, sounds)], Schedule(1, first_passes=1)).means.astype(np.float32)[sounds]
-        )
+        means = train_mixtures(count, [(frames, sounds)], Schedule(1, first_passes=1)).means
+        residuals = frames - means.astype(np.float32)[sounds]
         whitening = whitening_of(residuals.T @ residuals / len(frames)).astype(np.float32)
         frames = frames @ whitening
         # Phones learn from every word, so that they are ready for words that training lacks.

@@ -54,9 +54,7 @@ def principal_directions(
     sounds = np.concatenate([vector.sounds for vector in vectors])
     owners = np.repeat(np.arange(len(vectors)), [len(vector.sounds) for vector in vectors])
     values = np.concatenate([(v.values.reshape(-1, len(metric)) @ metric).reshape(len(v.sounds), -1) for v in vectors])
-    blocks = [
-        (sound, owners[rows], values[rows]) for sound in np.unique(sounds) for rows in [np.flatnonzero(sounds == sound)]
-    ]
+    blocks = [(sound, owners[sounds == sound], values[sounds == sound]) for sound in np.unique(sounds)]
     mixing = np.random.default_rng(0).standard_normal((len(vectors), rank), np.float32)
     for _ in range(3):
         product = np.zeros_like(mixing)

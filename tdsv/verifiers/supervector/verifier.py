@@ -10,47 +10,19 @@ from tdsv.compensation import Take
 from tdsv.grouping import grouped, subsample
 from tdsv.methods import Arrays, added, from_strings, setting, to_strings
 from tdsv.scoring.cohort import cohort_voices
+from tdsv.scoring.comparison import Comparison
 from tdsv.scoring.normalisation import cohort_moments, normalise
 from tdsv.verifiers.base import Example, PerClaim
 from tdsv.verifiers.supervector.sounds import SoundStatistics, among, pooled
+from tdsv.verifiers.supervector.space import Space, products_by_sound
 from tdsv.verifiers.supervector.variability import Repeatability, Sparse, principal_directions, shared
-
-_MOST_PAIRS = 2500
 
 
 @dataclass(frozen=True)
 class _Vector:
-    """Of unit length once the channel is gone: the supervector, then the coordinates of its channel part."""
-
-    values: np.ndarray
+    voice: np.ndarray
     moments: np.ndarray  # of its similarities to the cohort
     words: frozenset[str]
-
-
-class _Space:
-    """The channel directions and the cohort, for one claim's sounds."""
-
-    def __init__(self, channels: np.ndarray, cohort: np.ndarray, least_coverage: float) -> None:
-        self._channels = _rows(channels)
-        gram = (self._channels @ self._channels.T).astype(np.float64)
-        ridge = np.eye(len(gram)) * (1e-3 * gram.diagonal().sum() / max(len(gram), 1) + 1e-6)
-        self._orthonormal = np.linalg.inv(np.linalg.cholesky(gram + ridge)).astype(np.float32)
-        coverage = cohort.any(axis=2).mean(axis=0)
-        self.cohort = self.mirrored(
-            self.embedded(_rows(cohort[:, coverage >= least_coverage * np.quantile(coverage, 0.8)]))
-        )
-
-    def embedded(self, vectors: np.ndarray) -> np.ndarray:
-        coordinates = vectors @ self._channels.T @ self._orthonormal.T
-        lengths = np.einsum("ij,ij->i", vectors, vectors) - np.einsum("ij,ij->i", coordinates, coordinates)
-        with np.errstate(invalid="ignore", divide="ignore"):  # a model with none of the claim's sounds cannot judge it
-            return np.hstack([vectors, coordinates]) * lengths[:, None] ** -0.5
-
-    def mirrored(self, embedded: np.ndarray) -> np.ndarray:
-        """The other side of a dot product, which then takes the channel parts off."""
-        mirrored = embedded.copy()
-        mirrored[..., self._channels.shape[1] :] *= -1
-        return mirrored
 
 
 class Supervector(SoundStatistics, name="supervector"):
@@ -62,6 +34,9 @@ class Supervector(SoundStatistics, name="supervector"):
     relevance: float = setting("relevance", default=3.0)
     power: float = setting("power", default=0.75)  # of the count that divides a sum: 1 gives means
     channels: int = setting("channels", default=60)  # directions to remove
+    pairs: int = setting("pairs", default=2500)  # the most training takes that the directions are learnt from
+    # 1 gives every sound the same length, so that no click or odd sound outweighs the rest; 0 leaves them.
+    evenness: float = setting("evenness", default=0.5)
     cohort: int = setting("cohort", default=160)  # voices, at most; 0 leaves the cosine as it is
     top: float = setting("top", default=0.5)  # the share of the cohort, nearest first, that normalises a score
     least_top: int = setting("least_top", default=12)  # but never fewer voices than this
@@ -74,7 +49,7 @@ class Supervector(SoundStatistics, name="supervector"):
     # For callers so unlike the cohort that it understates how near impostors come.
     least_spread: float = setting("least_spread", default=0.0)
 
-    upgrades = (added(least_top=12, least_coverage=0.8),)
+    upgrades = (added(least_top=12, least_coverage=0.8, evenness=0.0, pairs=2500),)
     positive = ("context", "trajectories", "gaussians", "temperature", "dimensions", "relevance", "top")
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
@@ -85,24 +60,19 @@ class Supervector(SoundStatistics, name="supervector"):
     def _fit_variability(self, training: Sequence[Example[Take]]) -> None:
         """Other takes show what a voice repeats; the same take through other phones shows what channels do."""
         repeatability, differences, rng = Repeatability(len(self.state["whitening"])), [], np.random.default_rng(0)
-        for voice in _voices(training, _MOST_PAIRS):
+        for voice in _voices(training, self.pairs):
             vectors = [self._sparse(self.statistics(example.load(), phones_too=True)) for example in voice]
             for example, vector in zip(voice, vectors, strict=True):
-                others = [
-                    (e, v)
-                    for e, v in zip(voice, vectors, strict=True)
-                    if e is not example and (e.call is None or e.call != example.call)
-                ]
-                takes = [(e, v) for e, v in others if e.recording != example.recording]
-                if repeats := [v for e, v in takes if e.words == example.words] or [v for _, v in takes]:
-                    repeatability.add(vector, repeats[rng.integers(len(repeats))])
-                if copies := [v for e, v in others if e.recording == example.recording] or repeats:
-                    sounds, first, second = shared(vector, copies[rng.integers(len(copies))])
-                    differences += [Sparse(sounds, first - second)] if len(sounds) else []
+                repeats, copies = _partners(example, voice)
+                if repeats:
+                    repeatability.add(vector, vectors[repeats[rng.integers(len(repeats))]])
+                if partners := copies or repeats:
+                    sounds, first, second = shared(vector, vectors[partners[rng.integers(len(partners))]])
+                    if len(sounds):
+                        differences.append(Sparse(sounds, first - second))
         metric = self.state["metric"] = repeatability.metric(self.dimensions, self.emphasis)
-        self.state["channels"] = _quantised(
-            principal_directions(differences, metric, self.state["constants"].shape, self.channels)
-        )
+        directions = principal_directions(differences, metric, self.state["constants"].shape, self.channels)
+        self.state["channels"] = _quantised(directions)
 
     def _gather_cohort(self, training: Sequence[Example[Take]]) -> None:
         """Each member is all of one voice's takes, weighing as two takes of any phrase would."""
@@ -111,14 +81,10 @@ class Supervector(SoundStatistics, name="supervector"):
             takes = [self.statistics(example.load(), phones_too=True) for example in subsample(voice, 60)]
             total = pooled(takes)
             weight = np.minimum(2 / np.bincount(np.concatenate([take["sounds"] for take in takes]))[total["sounds"]], 1)
-            scaled = self._scaled(
-                {"counts": total["counts"] * weight[:, None], "sums": total["sums"] * weight[:, None, None]}
-            )
-            members.append(
-                among(everything, total["sounds"], np.float32(scaled) @ self.state["metric"]).reshape(
-                    len(everything), -1
-                )
-            )
+            total["counts"] *= weight[:, None]
+            total["sums"] *= weight[:, None, None]
+            projected = self._scaled(total) @ self.state["metric"]
+            members.append(among(everything, total["sounds"], projected).reshape(len(everything), -1))
         blocks = _quantised(np.stack(members, axis=1))
         # Few voices say every word, so only the blocks that hold something are kept; row 0 stands for the rest.
         said = blocks.any(axis=2)
@@ -132,6 +98,7 @@ class Supervector(SoundStatistics, name="supervector"):
             **statistics,
             "sums": (sums.reshape(-1, sums.shape[2]) @ self.state["metric"]).reshape(*sums.shape[:2], -1),
             "words": from_strings(take.alignment.words),
+            "word_sounds": self._inventory.by_word(take.alignment.decoder),
         }
 
     def enrol(self, probes: Sequence[Arrays]) -> Arrays:
@@ -151,47 +118,67 @@ class Supervector(SoundStatistics, name="supervector"):
         return PerClaim(models)
 
     def score(self, panel: PerClaim[_Vector], rows: np.ndarray, probe: Arrays) -> np.ndarray:
+        return self.compare(panel, rows, probe).scores
+
+    def compare(self, panel: PerClaim[_Vector], rows: np.ndarray, probe: Arrays) -> Comparison:
         sounds = probe["sounds"]
-        space = self._space_for(sounds.tobytes())
+        space, novelty = self._space_for(sounds.tobytes()), self._novelty(sounds)
         models = panel.get(rows, sounds.tobytes(), lambda batch: self._vectors(batch, sounds, space))
         (test,) = self._vectors([probe], sounds, space)
-        mirrored = space.mirrored(test.values)
-        cosines = np.array([model.values @ mirrored for model in models])
-        if novel := self._novelty(sounds):
+        terms = np.empty((len(models), len(sounds)), np.float32)
+        for model, row in zip(models, terms, strict=True):
+            products_by_sound(model.voice, test.voice, row)
+        if novelty:
             in_common = np.array([len(model.words & test.words) for model in models]) / len(test.words)
-            cosines -= novel * in_common * self.novel_offset
-        return (
-            normalise(cosines, np.array([model.moments for model in models]), test.moments) if self.cohort else cosines
-        )
+            novel = sounds < self.state["first_sounds"][0]
+            terms -= np.outer(in_common, novel) * self.novel_offset / len(sounds)
+        sizes = probe["word_sounds"].sum(axis=1)
+        cosines = np.column_stack([terms.sum(axis=1), terms @ probe["word_sounds"].T * (len(sounds) / sizes)])
+        if self.cohort:
+            cosines = normalise(cosines, np.array([model.moments for model in models])[:, None], test.moments)
+        return Comparison(cosines[:, 0].astype(float), cosines[:, 1:], sizes / sizes.sum(), novelty)
 
-    def _vectors(self, statistics: Sequence[Arrays], sounds: np.ndarray, space: _Space) -> list[_Vector]:
-        vectors = space.embedded(
-            np.array([among(sounds, each["sounds"], self._scaled(each)).ravel() for each in statistics])
-        )
-        size = len(space.cohort)
+    def _vectors(self, statistics: Sequence[Arrays], sounds: np.ndarray, space: Space) -> list[_Vector]:
+        supervectors = [among(sounds, each["sounds"], self._scaled(each)).ravel() for each in statistics]
+        voices = space.voices(np.array(supervectors, np.float32))
+        top = max(round(self.top * len(space.cohort)), self.least_top)
         with np.errstate(invalid="ignore"):
-            mean, deviation = cohort_moments(vectors @ space.cohort.T, max(round(self.top * size), self.least_top)).T
-        novel = self._novelty(sounds)
-        deviation = np.sqrt((1 - novel) * np.maximum(deviation, self.least_spread) ** 2 + novel * self.novel_spread**2)
+            mean, deviation = cohort_moments(voices @ space.cohort.T, top).T
+        novelty = self._novelty(sounds)
+        variance = (1 - novelty) * np.maximum(deviation, self.least_spread) ** 2 + novelty * self.novel_spread**2
         words = (frozenset(to_strings(each["words"])) for each in statistics)
-        return list(map(_Vector, vectors, np.column_stack([mean, deviation]), words))
+        return list(map(_Vector, voices, np.column_stack([mean, np.sqrt(variance)]), words))
 
     def _novelty(self, sounds: np.ndarray) -> float:
         """The share of the sounds that are phones' because training lacks their words."""
-        return float(np.mean(sounds < self.state["first_sounds"][0])) if self.word_sounds else 0.0
+        return np.count_nonzero(sounds < self.state["first_sounds"][0]) / len(sounds) if self.word_sounds else 0.0
 
     @cached_property
-    def _space_for(self) -> Callable[[bytes], _Space]:
+    def _space_for(self) -> Callable[[bytes], Space]:
         @lru_cache(maxsize=8)
-        def space(sounds: bytes) -> _Space:
+        def space(sounds: bytes) -> Space:
             wanted = np.frombuffer(sounds, int)
-            return _Space(
-                self.state["channels"][wanted],
-                self.state["cohort"][self.state["cohort_rows"][wanted]],
-                self.least_coverage,
-            )
+            rows = self.state["cohort_rows"][wanted]
+            coverage = (rows > 0).mean(axis=0)
+            serving = coverage >= self.least_coverage * np.quantile(coverage, 0.8)
+            return Space(self.state["channels"][wanted], self.state["cohort"][rows[:, serving]], self.evenness)
 
         return space
+
+
+def _partners(example: Example[Take], voice: Sequence[Example[Take]]) -> tuple[list[int], list[int]]:
+    """In the voice's other calls: its other takes, of this text if there are any; and the copies of this take."""
+    repeats, takes, copies = [], [], []
+    for index, other in enumerate(voice):
+        if other is example or (other.call is not None and other.call == example.call):
+            continue
+        if other.recording == example.recording:
+            copies.append(index)
+            continue
+        takes.append(index)
+        if other.words == example.words:
+            repeats.append(index)
+    return repeats or takes, copies
 
 
 def _voices(training: Sequence[Example[Take]], most: int) -> list[list[Example[Take]]]:
@@ -205,15 +192,6 @@ def _voices(training: Sequence[Example[Take]], most: int) -> list[list[Example[T
         ordered = [e for same in texts for e in sorted(same, key=lambda example: example.recording)[:12]]
         chosen.append(ordered[: -(-most // len(voices))])
     return chosen
-
-
-def _rows(blocks: np.ndarray) -> np.ndarray:
-    """[sounds, n, values] as n float32 rows."""
-    return (
-        blocks.transpose(1, 0, 2)
-        .astype(np.float32, order="C")
-        .reshape(blocks.shape[1], blocks.shape[0] * blocks.shape[2])
-    )
 
 
 def _quantised(blocks: np.ndarray) -> np.ndarray:
