@@ -34,3 +34,9 @@ class Unscorable(TdsvError):
     """This utterance cannot be judged; the message is the reason. Others may still be."""
 
     code = "unusable_audio"
+
+
+class ModelFault(Unscorable):
+    """The cause lies in the model. The recipe floors such a trial; on a line, asking again would not help."""
+
+    code = "bad_model"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tdsv.errors import Unscorable
+from tdsv.errors import ModelFault
 from tdsv.hmm.phones import Alignment
 from tdsv.methods import Arrays, Method
 
@@ -39,7 +39,7 @@ class Compensation(Method):
         """`apply`, for a method that anyone may have written."""
         result = self.apply(take)
         if len(result.features) != len(take.features) or not np.isfinite(result.features).all():
-            raise Unscorable(f"the {self.name} compensation lost frames or gave values that are not finite")
+            raise ModelFault(f"the {self.name} compensation lost frames or gave values that are not finite")
         return result
 
 

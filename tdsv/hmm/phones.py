@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from tdsv.errors import Unscorable
+from tdsv.errors import ModelFault, Unscorable
 from tdsv.hmm import kernels
 from tdsv.hmm.graphs import SILENCE_WORD, Chain, Graph, forced_graph, loose_graph
 from tdsv.hmm.mixtures import Mixtures, expand
@@ -87,7 +87,7 @@ def word_chains(phones: tuple[str, ...], states_per_phone: int, grammar: Grammar
 
     def chain(pronunciation: Sequence[str]) -> Chain:
         if unknown := [phone for phone in pronunciation if phone not in first_state]:
-            raise Unscorable(f"the model has no phone {unknown[0]}")
+            raise ModelFault(f"the model has no phone {unknown[0]}")
         return [first_state[phone] + k for phone in pronunciation for k in range(states_per_phone)]
 
     return [[chain(pronunciation) for pronunciation in choices] for choices in grammar.pronunciations]

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from tdsv.compensation import Take
-from tdsv.errors import Unscorable
+from tdsv.errors import ModelFault, Unscorable
 from tdsv.examples import Example
 from tdsv.grouping import grouped, subsample
 from tdsv.methods import Arrays, Words, from_strings, nest_list, to_strings, unnest_list
@@ -89,5 +89,5 @@ class Cohort:
     def _moments(self, scores: np.ndarray) -> np.ndarray:
         scores = scores[np.isfinite(scores)]
         if len(scores) < 2:
-            raise Unscorable("too few cohort speakers to normalise the score")
+            raise ModelFault("too few cohort speakers to normalise the score")
         return cohort_moments(scores, self._top)

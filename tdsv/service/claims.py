@@ -5,12 +5,19 @@ from dataclasses import replace
 
 from tdsv.errors import TdsvError
 from tdsv.hmm.phones import Grammar
-from tdsv.lexicon import normalise, readings
-from tdsv.service.takes import claim_for
+from tdsv.lexicon import complete, normalise, readings
+from tdsv.methods import Words
 from tdsv.system import System
 
 DIGITS = "0123456789"
 _MOST_WORDS, _LONGEST_TEXT = 40, 2000
+
+
+def claim_for(system: System, words: Words) -> Grammar:
+    """Words that the model's lexicon lacks come from CMUdict."""
+    if not words:
+        raise TdsvError("the text holds no words")
+    return Grammar.of(words, complete(system.segmenter.lexicon, words))
 
 
 def phrase_readings(system: System, text: str) -> list[tuple[str, ...]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal, cast
 
-from tdsv.errors import FLOOR_SCORE, TdsvError
+from tdsv.errors import FLOOR_SCORE, ModelFault, TdsvError
 from tdsv.service.recordings import MAX_SECONDS
 
 _LONGEST_LOCKOUT_SECONDS = 86_400
@@ -59,6 +59,8 @@ class Policy:
 
 
 def retry(fault: TdsvError, speaker: str | None = None) -> Decision:
+    if isinstance(fault, ModelFault):
+        raise fault
     return Decision("retry", str(fault), speaker=speaker, code=fault.code)
 
 

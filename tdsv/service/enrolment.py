@@ -11,7 +11,7 @@ from tdsv.audio import RATE
 from tdsv.audio.chunks import Encoding
 from tdsv.audio.decode import Audio
 from tdsv.checks import replay
-from tdsv.errors import FLOOR_SCORE, InputError, TdsvError, Unscorable
+from tdsv.errors import FLOOR_SCORE, InputError, ModelFault, TdsvError, Unscorable
 from tdsv.hmm.phones import Grammar
 from tdsv.service import fingerprints
 from tdsv.service.claims import DIGITS, digits_claim, phrase_claims
@@ -71,6 +71,9 @@ class Enrolment:
         if text is None and not prompted:
             raise TdsvError("give the text of the pass-phrase")
         self._readings = [] if text is None or prompted else phrase_claims(self._system, text)
+        # Before any take is asked for, and again once the reading has been heard.
+        if self._readings:
+            self._require_length(max(self._readings, key=self._system.segmenter.distinct_states))
         self._takes: dict[int, _Take] = {}
         self._offered = 0
 
@@ -118,6 +121,10 @@ class Enrolment:
                 faults[self._offered] = fault
         return self._finish(faults)
 
+    def _require_length(self, claim: Grammar) -> None:
+        if error := shortfall(self._system, claim):
+            raise TdsvError(f"enrolment refused: {error}", code=error.code)
+
     def _claims(self, text: str | None) -> list[Grammar]:
         """What a take may say."""
         text = self._text if text is None else text
@@ -144,6 +151,8 @@ class Enrolment:
             attempt = attempts[np.argmax(odds + self._odds_so_far())]
             check_take(attempt)
             recording = replay.Probe(attempt.phrase)
+        except ModelFault:
+            raise
         except Unscorable as fault:
             return fault
         for number, earlier in self._takes.items():
@@ -191,9 +200,9 @@ class Enrolment:
             if missing := set(digits_claim(self._system, DIGITS).words).difference(*said):
                 cause = f"the takes of a prompted speaker must say every digit, and lack: {' '.join(sorted(missing))}"
                 raise TdsvError(cause, code="too_few_takes")
+        else:
+            self._require_length(next(iter(attempts.values())).claim)
         voiceprint = self._system.enrol([attempt.probe for attempt in attempts.values()])
-        if error := shortfall(self._system, voiceprint):
-            raise TdsvError(f"enrolment refused: {error}", code=error.code)
 
         text = None if self._prompted else " ".join(voiceprint.claim.words)
         takes = fingerprints.pack([take.fingerprint for take in self._takes.values()])

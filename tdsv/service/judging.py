@@ -7,15 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdsv.audio.levels import snr_db
-from tdsv.errors import Unscorable
+from tdsv.audio import RATE
+from tdsv.audio.levels import BLOCK
+from tdsv.audio.voicing import vowels
+from tdsv.errors import ModelFault, Unscorable
 from tdsv.features.recording import Recording
 from tdsv.hmm.phones import Grammar
 from tdsv.service.decisions import Decision
+from tdsv.service.extra_digits import says_extra_digits
 from tdsv.system import VOICE, AlignedUtterance, Probe, System, Voiceprint
+from tdsv.system.search import PhraseSearch
 
 _PLAINLY_WRONG = -3.0  # log odds of a check; past this the voice cannot be judged
 _PLAINLY_RIGHT = 2.0
+_PROBABLY_SAID = 0.0  # by the phone models alone
 
 
 class Scored(NamedTuple):
@@ -48,15 +53,23 @@ class Attempt:
         return self.utterance.segmentation.phrase.samples
 
     def holds_phrase(self) -> bool:
-        """Whether all the claimed words have plainly been said, by whomever. It never raises Unscorable."""
+        """Whether all the claimed words have been said, by whomever."""
         try:
             odds = self.system.evidence_alone(self.probe).get("words")
+        except ModelFault:
+            raise
         except Unscorable:
             return False
-        return odds is not None and odds > _PLAINLY_RIGHT
+        return odds is not None and odds > _PROBABLY_SAID
 
     def anyone_spoke(self) -> bool:
-        return len(self.samples) > 1600 and snr_db(self.samples) > 8
+        """Keys, music and noise are nobody."""
+        return len(self.samples) >= RATE // 5 and len(self._vowels) > 0
+
+    @cached_property
+    def _vowels(self) -> np.ndarray:
+        """[n, 2] in samples."""
+        return vowels(self.samples, PhraseSearch().events(self.samples)) * BLOCK
 
     def scores(self, voiceprints: Sequence[Voiceprint]) -> list[Scored]:
         rows = np.arange(len(voiceprints))
@@ -64,17 +77,36 @@ class Attempt:
         scores = self.system.score(evidence)
         return [Scored(float(scores[row]), {name: float(odds[row]) for name, odds in evidence.items()}) for row in rows]
 
-    def decide(self, speaker: str, scored: Scored, threshold: float) -> Decision:
-        """An accept or a rejection; Unscorable where the caller should try again and no failure be counted."""
+    def decide(self, speaker: str, voiceprint: Voiceprint, scored: Scored, threshold: float) -> Decision:
+        """An accept or a rejection; Unscorable where the caller should try again and no failure be counted.
+
+        Whether it is a retry never depends on the voice, or an impostor could try voices for free.
+        """
         if not np.isfinite(scored.score):
             raise Unscorable("too short for the enrolled phrase", code="too_short")
-        voice = scored.evidence[VOICE]
-        weakest = min(self.system.scoring_checks, key=scored.evidence.__getitem__, default=None)
-        odds = scored.evidence[weakest] if weakest else np.inf
-        # However lax the rate for voices, every check must be more likely passed than failed.
-        if scored.score >= threshold and odds > 0:
-            return Decision("accept", "the voice and the words match", scored.score, speaker, code="match")
-        if weakest and (odds < max(voice, _PLAINLY_WRONG) or voice >= threshold):
-            check = self.system.scoring_checks[weakest]
-            return Decision("reject", check.reason, scored.score, speaker, code=check.code)
-        return Decision("reject", "the voice does not match", scored.score, speaker, code="wrong_voice")
+        checks, evidence = self.system.scoring_checks, scored.evidence
+        words = evidence.get("words", np.inf)
+        if words < _PLAINLY_RIGHT and not self.anyone_spoke():
+            raise Unscorable("no speech, only tones, music or noise", code="no_speech")
+        if words > _PLAINLY_WRONG:
+            self.require_familiar(voiceprint.conditions)
+
+        def rejection(reason: str, code: str) -> Decision:
+            return Decision("reject", reason, scored.score, speaker, code=code)
+
+        failed = [name for name, check in checks.items() if not evidence[name] > check.least_odds]
+        if evidence[VOICE] < threshold and not words < max(evidence[VOICE], _PLAINLY_WRONG):
+            return rejection("the voice does not match", "wrong_voice")
+        if failed or evidence[VOICE] < threshold:
+            check = checks[failed[0] if failed else "words"]
+            return rejection(check.reason, check.code)
+        if self.prompted and says_extra_digits(self.system, self.utterance.segmentation, self._vowels):
+            return rejection("there are other digits besides the prompt's", "extra_digits")
+        return Decision("accept", "the voice and the words match", scored.score, speaker, code="match")
+
+    def require_familiar(self, enrolled: np.ndarray) -> None:
+        """`enrolled` is the condition of the recordings that this one is compared with."""
+        calibration = self.system.calibration
+        if calibration and not calibration.is_familiar(enrolled, self.probe.conditions):
+            cause = "the line is too noisy, muffled or echoing, or the speech too brief, for a safe decision"
+            raise Unscorable(cause, code="unfamiliar_line")

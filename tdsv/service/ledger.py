@@ -91,6 +91,14 @@ def undo_adaptation(store: Transaction, name: str) -> None:
         store.update(replace(speaker, adaptations=0))
 
 
+def forget_damaged_calls(store: Transaction, speaker: Speaker) -> None:
+    """They are written without waiting for the disk, so a power cut can spoil them."""
+    try:
+        store.blob(speaker, "call_fingerprints")
+    except TdsvError:
+        store.put_blob(speaker, "call_fingerprints", b"")
+
+
 def _replayed(store: Transaction, speaker: Speaker, recording: replay.Probe, policy: Policy) -> str | None:
     takes = fingerprints.unpack(store.blob(speaker, "take_fingerprints"))
     calls = fingerprints.unpack(store.blob(speaker, "call_fingerprints")) if policy.refuse_replayed_calls else []

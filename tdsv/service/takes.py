@@ -1,5 +1,6 @@
 """Checking enrolment takes: a bad one would spoil every later call."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,23 +9,15 @@ from tdsv.audio.levels import snr_db
 from tdsv.errors import TdsvError, Unscorable
 from tdsv.features.base import clipped_share
 from tdsv.hmm.phones import Grammar
-from tdsv.lexicon import complete
-from tdsv.methods import Words
 from tdsv.service.judging import Attempt
-from tdsv.system import VOICE, System, Voiceprint
+from tdsv.system import VOICE, System
 
 _LEAST_SPEECH_SECONDS = 0.5
+_PHONES_A_SYLLABLE = 2.5
 _MOST_CLIPPED = 0.02
 _LEAST_SNR_DB = 14.0
 # Log odds: for the words by the phone models alone, of one take and of all on average; then against the other takes.
 _OTHER_WORDS_ALONE, _OTHER_TEXT, _OTHER_WORDS, _OTHER_VOICE = -8.0, -5.0, -2.5, -2.0
-
-
-def claim_for(system: System, words: Words) -> Grammar:
-    """Words that the model's lexicon lacks come from CMUdict."""
-    if not words:
-        raise TdsvError("the text holds no words")
-    return Grammar.of(words, complete(system.segmenter.lexicon, words))
 
 
 def word_odds(take: Attempt) -> float:
@@ -46,6 +39,7 @@ def check_take(take: Attempt) -> None:
         raise Unscorable(cause, code="too_short")
     if word_odds(take) < _OTHER_WORDS_ALONE:
         raise Unscorable(f"other words than '{' '.join(take.claim.words)}', or too short for them", code="wrong_words")
+    take.require_familiar(take.probe.conditions)
 
 
 def faults_between(takes: Sequence[Attempt]) -> dict[int, Unscorable]:
@@ -69,6 +63,17 @@ def faults_between(takes: Sequence[Attempt]) -> dict[int, Unscorable]:
     return {}
 
 
-def shortfall(system: System, voiceprint: Voiceprint) -> TdsvError | None:
-    """Why no threshold could keep the false-accept rate for this voiceprint, if that is so."""
-    return None
+def shortfall(system: System, claim: Grammar) -> TdsvError | None:
+    """Why the false-accept rate cannot be kept for this pass-phrase, if that is so. A prompted speaker has none."""
+    if not claim.words or not system.calibration:
+        return None
+    segmenter, least = system.segmenter, system.calibration.least_states
+    if (states := segmenter.distinct_states(claim)) >= least:
+        return None
+    has, needs = (math.ceil(count / segmenter.models.states_per_phone) for count in (states, least))
+    syllables = math.ceil((needs - has) / _PHONES_A_SYLLABLE)
+    return TdsvError(
+        f"the phrase is too short to tell voices apart: its different words have {has} speech sounds, and {needs} are "
+        f"needed; add at least {needs - has} more, which is about {syllables} syllable{'s' * (syllables > 1)}",
+        code="phrase_too_short",
+    )

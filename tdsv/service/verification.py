@@ -78,17 +78,21 @@ class Claimant:
 
     def judge(self, attempt: Attempt, scored: Scored, threshold: float) -> ledger.Judged:
         try:
-            decision = attempt.decide(self.speaker.name, scored, threshold)
+            decision = attempt.decide(self.speaker.name, self.voiceprint, scored, threshold)
         except Unscorable as fault:
             decision = retry(fault, self.speaker.name)
         return ledger.Judged(self.speaker, decision, replay.Probe(attempt.phrase))
 
     def record(self, judged: ledger.Judged) -> Decision:
         """If the store cannot be written this raises, and the decision stays untold."""
-        return self.flagged(write_quickly(self.store, lambda store: ledger.record(store, judged, self.policy)))
+        if judged.adapt_to is None:
+            return self.flagged(write_quickly(self.store, lambda store: ledger.record(store, judged, self.policy)))
+        with transaction(self.store, write=True) as store:  # a power cut must not spoil a voiceprint
+            decision = ledger.record(store, judged, self.policy)
+        return self.flagged(decision)
 
     def flagged(self, decision: Decision) -> Decision:
-        return replace(decision, reenrol=shortfall(self.system, self.voiceprint) is not None)
+        return replace(decision, reenrol=shortfall(self.system, self.voiceprint.claim) is not None)
 
     def _attempt(self, samples: np.ndarray, prompt: str | None) -> Attempt:
         if prompt is None:

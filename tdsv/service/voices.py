@@ -106,7 +106,7 @@ class Voices:
                 speaker.prompt = None
                 if speaker.vetted_by != digests[speaker.model]:
                     voiceprint = Voiceprint.from_bytes(store.blob(speaker, "voiceprint"))
-                    speaker.reenrol = shortfall(self._models.stored(store, speaker.model), voiceprint) is not None
+                    speaker.reenrol = shortfall(self._models.stored(store, speaker.model), voiceprint.claim) is not None
         return speakers
 
     @api_call
@@ -121,6 +121,7 @@ class Voices:
         with transaction(self.store, write=True) as store:
             found = store.speaker(checked_name(speaker))
             store.update(replace(found, failures=0, locked_until=0, unanswered_prompts=0))
+            ledger.forget_damaged_calls(store, found)
 
     @api_call
     def undo_adaptation(self, speaker: Name) -> None:

@@ -22,7 +22,7 @@ class Inventory:
     def choose(takes: Sequence[tuple[str, Take]], most: int) -> Arrays:
         """From takes and who said them. Long, common words come first, until they have `most` sounds between them."""
         models = takes[0][1].alignment.decoder.models
-        said: set[str] = set()
+        said: set[tuple[str, str]] = set()
         for speaker, take in takes:
             said.update((speaker, " ".join(ways[0])) for ways in take.alignment.decoder.grammar.pronunciations)
         speakers_of = Counter(way for _, way in sorted(said))
