@@ -15,10 +15,7 @@ import soxr
 import tdsv
 from tdsv.audio.espeak import speak
 from tdsv.commands.main import run
-from tdsv.errors import Unscorable
 from tdsv.lexicon import normalise
-from tdsv.service.judging import Attempt
-from tdsv.service.takes import word_odds
 
 PHRASE = "operator wildfire voyager"
 OWNER = ("m3", 0.9)  # an espeak-ng variant, and a change of speed that stands for the length of the vocal tract
@@ -63,18 +60,6 @@ def format_1_store(directory, policy=None):
     """A copy of the store that release 0.1.0 made."""
     directory = tempfile.mkdtemp(dir=directory)
     return tdsv.Voices(shutil.copy(FORMAT_1 / "store.db", directory), policy=policy or tdsv.Policy(0.1))
-
-
-def trust_synthetic_words(monkeypatch):
-    """The phone models are trained on people, and are never sure enough of espeak-ng's words to end a stream."""
-
-    def holds_phrase(attempt):
-        try:
-            return word_odds(attempt) > -2
-        except Unscorable:
-            return False
-
-    monkeypatch.setattr(Attempt, "holds_phrase", holds_phrase)
 
 
 def failures(voices):

@@ -17,11 +17,11 @@ from callers import (
     refused,
     say,
     takes,
-    trust_synthetic_words,
     wav,
 )
 
 import tdsv
+from tdsv.scoring.condition_logistic import ConditionLogistic
 from tdsv.service.store import transaction
 from tdsv.system import BUNDLED_MODEL, System
 
@@ -76,8 +76,7 @@ def test_a_bad_first_take_is_dropped_at_the_end_and_the_rest_are_kept(voices):
     assert voices.verify("bo", say(3), rate=8000).score == voices.verify("ann", say(3), rate=8000).score
 
 
-def test_takes_come_from_a_stream(tmp_path, monkeypatch):
-    trust_synthetic_words(monkeypatch)
+def test_takes_come_from_a_stream(tmp_path):
     voices = tdsv.Voices(tmp_path / "store")
     enrolment = voices.enrolment("ann", PHRASE)
     assert enrolment.stream().feed(bytes(2 * 21 * 8000)).code == "no_speech"
@@ -103,17 +102,26 @@ def test_the_reading_that_was_heard_is_kept(tmp_path, heard):
     assert voices.identify(say(3, said), text=typed, rate=8000).speaker == "ann"
 
 
-def test_a_phrase_too_short_is_refused_but_one_already_stored_is_flagged(tmp_path, monkeypatch):
-    for module in "enrolment", "verification", "voices":
-        monkeypatch.setattr(f"tdsv.service.{module}.shortfall", lambda *_: tdsv.TdsvError("more", code="too_little"))
-    with refused("too_little", "enrolment refused: more"):
-        enrolled(tmp_path / "store")
-    assert not (tmp_path / "store").exists()
+@pytest.mark.parametrize("text", ["operator", "open open open open"])
+def test_a_phrase_too_short_is_refused_with_what_it_lacks(tmp_path, text):
+    voices = tdsv.Voices(tmp_path / "store")
+    with refused("phrase_too_short", r"add at least \d+ more, which is about \d syllable"):
+        voices.enrol("ann", takes(text), text, rate=8000)
+    with refused("phrase_too_short"):
+        voices.enrolment("ann", text)
+    assert not voices.store.exists()
+    assert voices.enrol("ann", takes("operator voyager"), "operator voyager", rate=8000)
+
+
+def test_a_stored_speaker_whose_phrase_is_too_short_is_kept_and_flagged(tmp_path, monkeypatch):
+    assert not any(speaker.reenrol for speaker in format_1_store(tmp_path).speakers())
+    monkeypatch.setattr(ConditionLogistic, "least_states", 1000)
     voices = format_1_store(tmp_path)
-    assert [speaker.reenrol for speaker in voices.speakers()] == [True] * 3
+    flagged = [speaker.text is not None for speaker in voices.speakers()]
+    assert [speaker.reenrol for speaker in voices.speakers()] == flagged and any(flagged)
     decision = voices.verify("ann", FORMAT_1 / "audio/ann-4.wav")
     assert decision and decision.reenrol
-    assert command("list", voices.store)[1].count("enrol again") == 3
+    assert command("list", voices.store)[1].count("enrol again") == sum(flagged)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from callers import (
     enrolled,
     failures,
     say,
-    trust_synthetic_words,
     wav,
 )
 
@@ -20,8 +19,7 @@ pytestmark = pytest.mark.xdist_group("service")
 
 
 @pytest.fixture
-def voices(tmp_path, monkeypatch):
-    trust_synthetic_words(monkeypatch)
+def voices(tmp_path):
     return enrolled(tmp_path / "voices.db")
 
 

@@ -14,16 +14,17 @@ from tdsv.scoring.comparison import Comparison
 class WordVoices(Check, name="word-voices"):
     """It needs a verifier that scores each word on the scale of S-norm, and passes everything without one.
 
-    The words are ranked by score, and split in two at each place. The worse group is then either the same voice as
-    the better one, or an impostor's.
+    The words are ranked by score, and split in two at each place. The worse group must show the owner's voice by
+    itself, or lie near the better one.
     """
 
-    impostor_score: float = setting("impostor_score", default=0.5)  # the mean, for a whole phrase
-    kept_share: float = setting(
-        "kept_share", default=0.8
-    )  # of the better words' lead, that the owner's worse ones keep
-    deviation: float = setting("deviation", default=1.0)  # of a whole phrase's score
-    prior: float = setting("prior", default=2.5)  # the log odds against a splice, before any evidence
+    # The score that the worse group needs grows with its share of the phrase, since its score is then surer.
+    bar_slope: float = setting("bar_slope", default=4.2)
+    free_share: float = setting("free_share", default=0.13)  # at which the bar is zero
+    highest_bar: float = setting("highest_bar", default=2.2)
+    usual_gap: float = setting("usual_gap", default=2.5)  # between the groups, which is no sign of two voices
+    prior: float = setting("prior", default=4.5)  # the log odds against a splice, which is rare
+    least_odds: float = setting("least_odds", default=4.5)  # so the evidence must not point to one
 
     evidence, code, reason = "word_voices", "mixed_voices", "some of the words are in another voice"
 
@@ -39,8 +40,8 @@ class WordVoices(Check, name="word-voices"):
 
     def _worst_split(self, word_scores: np.ndarray, word_shares: np.ndarray) -> np.ndarray:
         shares = word_shares[np.argsort(word_scores, axis=1)]
-        sums = np.cumsum(shares * (np.sort(word_scores, axis=1) - self.impostor_score), axis=1)
+        sums = np.cumsum(shares * np.sort(word_scores, axis=1), axis=1)
         share = np.cumsum(shares, axis=1)[:, :-1]
         worse, better = sums[:, :-1] / share, (sums[:, -1:] - sums[:, :-1]) / (1 - share)
-        expected = self.kept_share * np.maximum(better, 0)
-        return self.prior + (share * expected * (worse - expected / 2)).min(axis=1) / self.deviation**2
+        bar = np.minimum(self.bar_slope * (share - self.free_share), self.highest_bar)
+        return self.prior + (worse - np.minimum(bar, better - self.usual_gap)).min(axis=1)

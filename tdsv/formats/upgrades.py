@@ -37,11 +37,12 @@ _FIRST_CALIBRATION = {
 _FIRST_WORD_VOICES = {
     "type": "word-voices",
     "doubt_ends": 1.0,
-    "least_odds": 0.0,
-    "impostor_score": 0.5,
-    "kept_share": 0.8,
-    "deviation": 1.0,
-    "prior": 2.5,
+    "least_odds": 4.5,
+    "bar_slope": 4.2,
+    "free_share": 0.13,
+    "highest_bar": 2.2,
+    "usual_gap": 2.5,
+    "prior": 4.5,
 }
 
 

@@ -18,9 +18,11 @@ from tdsv.service.extra_digits import says_extra_digits
 from tdsv.system import VOICE, AlignedUtterance, Probe, System, Voiceprint
 from tdsv.system.search import PhraseSearch
 
+UNFAMILIAR = "the line is too noisy, muffled or echoing, or the speech too brief, for a safe decision"
+
 _PLAINLY_WRONG = -3.0  # log odds of a check; past this the voice cannot be judged
 _PLAINLY_RIGHT = 2.0
-_PROBABLY_SAID = 0.0  # by the phone models alone
+_PROBABLY_SAID = -1.0  # by the phone models alone
 
 
 class Scored(NamedTuple):
@@ -88,8 +90,8 @@ class Attempt:
         words = evidence.get("words", np.inf)
         if words < _PLAINLY_RIGHT and not self.anyone_spoke():
             raise Unscorable("no speech, only tones, music or noise", code="no_speech")
-        if words > _PLAINLY_WRONG:
-            self.require_familiar(voiceprint.conditions)
+        if words > _PLAINLY_WRONG and not self.is_familiar(voiceprint):
+            raise Unscorable(UNFAMILIAR, code="unfamiliar_line")
 
         def rejection(reason: str, code: str) -> Decision:
             return Decision("reject", reason, scored.score, speaker, code=code)
@@ -104,9 +106,6 @@ class Attempt:
             return rejection("there are other digits besides the prompt's", "extra_digits")
         return Decision("accept", "the voice and the words match", scored.score, speaker, code="match")
 
-    def require_familiar(self, enrolled: np.ndarray) -> None:
-        """`enrolled` is the condition of the recordings that this one is compared with."""
+    def is_familiar(self, voiceprint: Voiceprint) -> bool:
         calibration = self.system.calibration
-        if calibration and not calibration.is_familiar(enrolled, self.probe.conditions):
-            cause = "the line is too noisy, muffled or echoing, or the speech too brief, for a safe decision"
-            raise Unscorable(cause, code="unfamiliar_line")
+        return not calibration or calibration.is_familiar(voiceprint.conditions, self.probe.conditions)

@@ -9,7 +9,7 @@ from tdsv.audio.levels import snr_db
 from tdsv.errors import TdsvError, Unscorable
 from tdsv.features.base import clipped_share
 from tdsv.hmm.phones import Grammar
-from tdsv.service.judging import Attempt
+from tdsv.service.judging import UNFAMILIAR, Attempt
 from tdsv.system import VOICE, System
 
 _LEAST_SPEECH_SECONDS = 0.5
@@ -39,7 +39,6 @@ def check_take(take: Attempt) -> None:
         raise Unscorable(cause, code="too_short")
     if word_odds(take) < _OTHER_WORDS_ALONE:
         raise Unscorable(f"other words than '{' '.join(take.claim.words)}', or too short for them", code="wrong_words")
-    take.require_familiar(take.probe.conditions)
 
 
 def faults_between(takes: Sequence[Attempt]) -> dict[int, Unscorable]:
@@ -49,10 +48,10 @@ def faults_between(takes: Sequence[Attempt]) -> dict[int, Unscorable]:
         return dict.fromkeys(range(len(takes)), fault)
     if len(takes) < 2:
         return {}
-    evidence = []
-    for take in takes:
-        rest = take.system.enrol([other.probe for other in takes if other is not take])
-        evidence.append(take.scores([rest])[0].evidence)
+    rests = [take.system.enrol([other.probe for other in takes if other is not take]) for take in takes]
+    if not any(take.is_familiar(rest) for take, rest in zip(takes, rests, strict=True)):
+        return dict.fromkeys(range(len(takes)), Unscorable(UNFAMILIAR, code="unfamiliar_line"))
+    evidence = [take.scores([rest])[0].evidence for take, rest in zip(takes, rests, strict=True)]
     for name, least, cause, code in (
         ("words", _OTHER_WORDS, "other words", "wrong_words"),
         (VOICE, _OTHER_VOICE, "another voice", "wrong_voice"),
