@@ -13,7 +13,7 @@ _HARMONIC_BINS = slice(12, 256)  # 90 to 2,000 Hz
 _PERIODS = slice(20, 130)  # in samples: a pitch of 60 to 400 Hz
 _LEAST_PERIODICITY = 0.25
 _STANDS_OUT_DB = 8.0
-_VOWEL_BLOCKS = 4
+_VOWEL_BLOCKS = 3
 
 
 def vowels(samples: np.ndarray, events: Events) -> np.ndarray:

@@ -175,7 +175,10 @@ class PhraseCheck(Check, name="phrase-check"):
 
     def score_alone(self, probe: Arrays) -> float:
         """From the phone models only, for words that nobody has enrolled."""
-        return float(self._phrase_odds("alone", self._word_odds("alone", probe["cues"])))
+        return float(self._phrase_odds("alone", self.each_word_alone(probe)))
+
+    def each_word_alone(self, probe: Arrays) -> np.ndarray:
+        return self._word_odds("alone", probe["cues"])
 
     def _word_odds(self, judge: str, cues: np.ndarray) -> np.ndarray:
         return log_likelihood_ratio(cues, self.state[f"{judge}/word"])

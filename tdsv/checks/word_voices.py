@@ -22,6 +22,8 @@ class WordVoices(Check, name="word-voices"):
     bar_slope: float = setting("bar_slope", default=4.2)
     free_share: float = setting("free_share", default=0.13)  # at which the bar is zero
     highest_bar: float = setting("highest_bar", default=2.2)
+    # The more words, the worse the worst of them is by chance: the bar falls by this for each one beyond three.
+    word_relief: float = setting("word_relief", default=0.35)
     usual_gap: float = setting("usual_gap", default=2.5)  # between the groups, which is no sign of two voices
     prior: float = setting("prior", default=4.5)  # the log odds against a splice, which is rare
     least_odds: float = setting("least_odds", default=4.5)  # so the evidence must not point to one
@@ -44,4 +46,5 @@ class WordVoices(Check, name="word-voices"):
         share = np.cumsum(shares, axis=1)[:, :-1]
         worse, better = sums[:, :-1] / share, (sums[:, -1:] - sums[:, :-1]) / (1 - share)
         bar = np.minimum(self.bar_slope * (share - self.free_share), self.highest_bar)
+        bar -= self.word_relief * max(len(word_shares) - 3, 0)
         return self.prior + (worse - np.minimum(bar, better - self.usual_gap)).min(axis=1)

@@ -3,12 +3,18 @@
 A released step is never edited: the values in it are what that release's code held as constants.
 """
 
+import hashlib
+from pathlib import Path
 from typing import Any
 
+from tdsv.formats.container import unpack
 from tdsv.methods import Arrays, nest, unnest, unnest_list
 
 Description = dict[str, Any]
 Contents = tuple[Arrays, Description]
+
+# Today's kind of calibration for the bundled model of format 1, whose own lets in impostors who share a line.
+REFIT = Path(__file__).parents[1] / "models" / "english-format-1.calibration"
 
 _FIRST_SEARCH = {
     "type": "phrase-search",
@@ -41,6 +47,7 @@ _FIRST_WORD_VOICES = {
     "bar_slope": 4.2,
     "free_share": 0.13,
     "highest_bar": 2.2,
+    "word_relief": 0.35,
     "usual_gap": 2.5,
     "prior": 4.5,
 }
@@ -102,14 +109,26 @@ def _system(arrays: Arrays, old: Description) -> Contents:
         # Only a calibrated system could serve callers. It gains the search and the guards that such systems have now.
         new["segmenter"]["search"] = _method(_FIRST_SEARCH)
         new["checks"].append(_method({"type": "audio", "least_snr_db": 8.0, "doubt_ends": 1.0, "least_odds": 0.0}))
-        new["calibration"] = _method(_FIRST_CALIBRATION)
-        moved |= nest("calibration", {**calibration, "usual": arrays["usual"]})
+        state, new["calibration"] = _calibration(arrays)
+        moved |= nest("calibration", state)
     if old["phrase_check"]:
         moved |= nest(f"checks/{len(new['checks'])}", unnest("phrase_check", arrays))
         new["checks"].append(_method(old["phrase_check"]))
     if calibration:
         new["checks"].append(_method(_FIRST_WORD_VOICES))
     return moved, new
+
+
+def calibration_digest(arrays: Arrays) -> str:
+    """Of a format-1 system. It tells the bundled calibration from one that a user fitted."""
+    return hashlib.sha256(arrays["calibration/impostors"].tobytes()).hexdigest()
+
+
+def _calibration(arrays: Arrays) -> Contents:
+    state, refit = unpack(REFIT.read_bytes())
+    if refit["replaces"] == calibration_digest(arrays):
+        return state, refit["calibration"]
+    return {**unnest("calibration", arrays), "usual": arrays["usual"]}, _method(_FIRST_CALIBRATION)
 
 
 def _voiceprint(arrays: Arrays, old: Description) -> Contents:

@@ -15,7 +15,7 @@ from tdsv.scoring.logistic import fit_logistic, log_likelihood_ratio
 from tdsv.scoring.quantile import fit_quantile
 
 _UNBOUNDED_RISKS = [RISKS.index("brevity"), RISKS.index("likeness")]  # ordinary calls differ in these too
-_ORDINARY_SHARE = 0.7  # of the real trials, which the other risks leave alone
+_ORDINARY_SHARE = 0.95  # of the real trials, which the other risks leave alone
 _REAL_WEIGHT = 0.25  # of the real trials among all, in fitting the allowance
 _REFERENCE_RATE = 0.01
 
@@ -29,7 +29,7 @@ class SharedConditions(Calibration, name="shared-conditions"):
     lines: int = setting("lines", default=36)  # simulated ones, which impostors share with their victims
     line_takes: int = setting("line_takes", default=40)  # the most recordings that go through each
     quantile: float = setting("quantile", default=0.985)  # of the impostors' scores, that the allowance follows
-    confidence: float = setting("confidence", default=0.95)  # that new speakers keep the false-accept rate
+    confidence: float = setting("confidence", default=0.9)  # that new speakers keep the false-accept rate
     # A phrase needs so many HMM states in its distinct words, unless calibration was on shorter ones.
     phrase_states: int = setting("phrase_states", default=30)
 
@@ -86,7 +86,7 @@ class SharedConditions(Calibration, name="shared-conditions"):
         risks = self._risks(trials.enrolled, trials.test)
         state["lowest_risks"] = np.quantile(risks[standard], _ORDINARY_SHARE, axis=0)
         state["lowest_risks"][_UNBOUNDED_RISKS] = np.quantile(risks[:, _UNBOUNDED_RISKS], 0.02, axis=0)
-        state["highest_risks"] = np.quantile(risks, 0.997, axis=0) + 0.25 * risks.std(axis=0)
+        state["highest_risks"] = np.quantile(risks, 0.997, axis=0) + 0.5 * risks.std(axis=0)
         state["highest_risks"][RISKS.index("likeness")] = np.inf
         state["allowances"] = self._allowances(trials[is_impostor], risks[is_impostor])
 

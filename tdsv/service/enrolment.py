@@ -26,6 +26,7 @@ from tdsv.service.stream import Stream
 from tdsv.service.takes import check_take, faults_between, shortfall, word_odds
 
 MOST_TAKES = 50
+_RARER_READING = 0.05  # log odds against each later reading, so that the commonest wins a near tie
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ class Enrolment:
         try:
             samples = samples_of(audio, rate, channel)
             attempts = [self._attempt(samples, claim) for claim in claims]
-            odds = np.array([_reading_odds(attempt) for attempt in attempts])
+            odds = np.array([_reading_odds(attempt) for attempt in attempts]) - _RARER_READING * np.arange(len(claims))
             attempt = attempts[np.argmax(odds + self._odds_so_far())]
             check_take(attempt)
             recording = replay.Probe(attempt.phrase)

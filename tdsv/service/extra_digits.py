@@ -6,16 +6,20 @@ import numpy as np
 
 from tdsv.audio import RATE
 from tdsv.audio.levels import active_level
-from tdsv.errors import Unscorable
+from tdsv.checks.phrase import PhraseCheck
+from tdsv.errors import TdsvError, Unscorable
+from tdsv.features.recording import Recording
 from tdsv.hmm.phones import Grammar
-from tdsv.service.claims import DIGITS, digits_claim
+from tdsv.service.claims import DIGITS, claim_for, digits_claim
 from tdsv.system import System
 from tdsv.system.segmenter import Segmentation
 
 _CONSONANT = RATE * 3 // 20  # samples kept on each side of a vowel
 _ECHO_GAIN = 0.25  # of the answer's level; anything fainter is the prompt's echo, or the room
 _MOST_VOWELS = 6  # besides the answer's; more are not examined, and reject
-_DIGIT_ODDS = -1.0
+_LEAST_DIGIT_ODDS = -1.0
+_FILLER_LEAD = 0.7  # in log odds, that a hesitation needs over every digit
+_FILLERS = ("uh", "um", "er")
 
 
 def says_extra_digits(system: System, answer: Segmentation, vowels: np.ndarray) -> bool:
@@ -34,12 +38,24 @@ def says_extra_digits(system: System, answer: Segmentation, vowels: np.ndarray) 
     for start, end in others:
         speech[max(start - _CONSONANT, 0) : end + _CONSONANT] = True
 
-    # A digit alone is too short to show the channel, so it is tried as the answer's last word.
     extended = np.concatenate([answer.phrase.samples, samples[speech & left_out]])
-    for digit in DIGITS:
-        extra = digits_claim(system, digit)
-        claim = Grammar(answer.claim.words + extra.words, answer.claim.pronunciations + extra.pronunciations)
-        with suppress(Unscorable):
-            if system.evidence_alone(system.probe(extended, claim)).get("words", np.inf) > _DIGIT_ODDS:
-                return True
-    return False
+    words = digits_claim(system, DIGITS).words  # without "oh", which is also a hesitation
+    digit = max(_odds_as_last_word(system, extended, answer.claim, claim_for(system, (word,))) for word in words)
+    filler = -np.inf
+    for word in _FILLERS:
+        with suppress(TdsvError):  # a model for another language has no such word
+            filler = max(filler, _odds_as_last_word(system, extended, answer.claim, claim_for(system, (word,))))
+    return digit >= max(filler - _FILLER_LEAD, _LEAST_DIGIT_ODDS)
+
+
+def _odds_as_last_word(system: System, samples: np.ndarray, answer: Grammar, word: Grammar) -> float:
+    """A word alone is too short to show the channel, so it is judged after the answer."""
+    check = system.scoring_checks.get("words")
+    if not isinstance(check, PhraseCheck):
+        return np.inf
+    claim = Grammar(answer.words + word.words, answer.pronunciations + word.pronunciations)
+    try:
+        found = system.segmenter.segment(Recording.of(samples), claim)
+    except Unscorable:
+        return -np.inf
+    return float(check.each_word_alone(check.prepare(found))[-1])
