@@ -34,7 +34,7 @@ def test_every_system_scores_every_trial_and_is_reported(demo):
     assert list(summary) == SYSTEMS
     assert all(len(demo.scores(system)) == len(trials) and system in demo.output for system in SYSTEMS)
     assert "Synthetic speech" in demo.output
-    assert summary["default"]["eer"] < 15
+    assert summary["default"]["eer"] < 10
     assert summary["hmm-cms"]["eer"] < summary["hmm-none"]["eer"]
     assert summary["nn-ml-channel"]["eer"] < summary["nn-none"]["eer"]
     assert summary["nn-ml-channel-loose"]["word_accuracy"] > summary["nn-none-loose"]["word_accuracy"]
@@ -161,7 +161,7 @@ def test_default_trains_on_one_recording_a_speaker(demo, tmp_path):
     config = tmp_path / "sparse.yaml"
     config.write_text("corpora: {demo: {phrases: 1, train_takes: 1, train_speakers: 12}}")
     demo.run("--name", "sparse", "--config", config, "--systems", "default")
-    assert demo.summary("sparse")["default"]["eer"] < 40
+    assert demo.summary("sparse")["default"]["eer"] < 25
 
 
 def test_word_errors_count_every_kind():

@@ -7,6 +7,9 @@ from recipes import SMALL, Recipe
 
 from tdsv.errors import FLOOR_SCORE
 
+# Percentages. Four voices to train on and four to test make the rates high and coarse.
+MOST_EER = {"kaldi": 15, "lhotse": 15, "phrase": 17, "cnorm": 25, "rsr2015": 27, "yoho": 35}
+
 
 @pytest.mark.parametrize("name", miniatures.NAMES)
 def test_a_miniature_runs_to_its_report(name, tmp_path):
@@ -18,5 +21,5 @@ def test_a_miniature_runs_to_its_report(name, tmp_path):
     assert list(recipe.summary(name)) == systems
     assert (recipe.scores("default", name) > FLOOR_SCORE).all()
     if name != "reddots":  # the bundled model knows people, not these voices
-        assert recipe.summary(name)["default"]["mean_speaker_eer"] < 35
+        assert recipe.summary(name)["default"]["mean_speaker_eer"] < MOST_EER[name]
     assert {path: path.stat().st_mtime_ns for path in corpus.rglob("*")} == before
