@@ -2,12 +2,14 @@ import itertools
 
 import numpy as np
 import pytest
-from made_speech import claim, state_sequence
+from made_speech import Speaker, claim, random_models, state_sequence
+from scipy.fft import dct, idct
 from scipy.optimize import approx_fprime
 
 from tdsv.compensation import Compensation, Take, likelihood
 from tdsv.compensation.bussgang import Bussgang
 from tdsv.compensation.cepstral import StaticRst
+from tdsv.compensation.contrast import BandContrast
 from tdsv.compensation.likelihood import MaximumLikelihood
 from tdsv.compensation.spectral import BlindDeconvolution
 from tdsv.errors import Unscorable
@@ -130,3 +132,13 @@ def test_a_method_that_gives_nan_makes_the_utterance_unscorable(talker):
 
     with pytest.raises(Unscorable, match="broken compensation"):
         Broken().checked(talker.say())
+
+
+def test_band_contrast_gives_a_flattened_band_the_usual_rise_and_fall(rng):
+    speaker, method = Speaker(rng, random_models(rng, size=6, most=1, spread=9), strength=0), BandContrast(smoothing=0)
+    method.fit(speaker.say(TEXT) for _ in range(30))
+    take, contrast = speaker.say(TEXT), np.array([1, 1, 0, 1, 0.5, 1])
+    masked = idct(dct(take.features, 3) * contrast + rng.normal(0, 9, 6), 3)
+    mended, clean = method.apply(take.with_features(masked)), take.speech - take.speech.mean(axis=0)
+    np.testing.assert_allclose(mended.estimates["contrast"], contrast, atol=0.1)
+    assert np.std(mended.speech - clean) < 0.1 * clean.std()
