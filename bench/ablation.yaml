@@ -1,6 +1,8 @@
 # `default` with one part taken out at a time. `voice` is its uncalibrated voice score, which the others start from.
 front_ends:
-  lfcc-plain: {type: cepstra, scale: linear, low_hz: 50, high_hz: 3950, filters: 24, cepstra: 16}
+  lfcc-plain:
+    {type: cepstra, scale: linear, low_hz: 50, high_hz: 3950, filters: 24, cepstra: 16, equalise: true,
+     log_power: false, band_floor_db: -25}
 verifiers:
   no-channels: {type: supervector, channels: 0}
   no-emphasis: {type: supervector, emphasis: 0, dimensions: 96}
@@ -17,4 +19,5 @@ systems:
   no-long-context: {like: voice, parts: {main: {verifier: short-context}}}
   no-mixtures: {like: voice, parts: {main: {verifier: one-gaussian}}}
   no-noise-subtraction: {like: voice, parts: {main: {front_end: lfcc-plain}}}
+  no-band-contrast: {like: voice, parts: {main: {compensation: cms}}}
   no-s-norm: {like: voice, parts: {main: {verifier: no-cohort}}}

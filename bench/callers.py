@@ -1,30 +1,41 @@
-"""Measure the bundled model through the API, as callers meet it, and write the table of its model card."""
+"""Measure the bundled model where the scorecard cannot: on callers outside its calibration, and on prompted digits."""
 
+import random
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import combinations_with_replacement, product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from experiments import experiment
+import prepare_english
+import spoken_words
 from pages import publish
-from timing import ROOT
+from spoken_words import SpokenWords, said
 
 import tdsv
 from tdsv.audio import RATE
 from tdsv.audio.decode import read_audio
 from tdsv.commands.shell import Parser, run
-from tdsv.corpus.datadir import Utterance, read_data_dir, read_model2utt
 from tdsv.errors import FLOOR_SCORE
 from tdsv.evaluation.bootstrap import SpeakerBootstrap, interval
-from tdsv.evaluation.key import read_key
 from tdsv.evaluation.metrics import cllr, eer, min_cllr
-from tdsv.files import write_lines
+from tdsv.examples import Example
+from tdsv.features.recording import Recording
+from tdsv.hmm.phones import Grammar
+from tdsv.lexicon import complete
+from tdsv.scoring.calibration import Trials
+from tdsv.scoring.shared_conditions import SharedConditions
+from tdsv.system import BUNDLED_MODEL, AlignedUtterance, System
+from tdsv.system.training import _trials
+from tdsv.system.trials import _number
 
-_FOLDS = 4
-_POLICY = tdsv.Policy(max_failures=0)
+_FOLDS = 5
+_IMPOSTOR_SHARE = 0.3  # of the attempts that could be made
+_POLICY = tdsv.Policy(max_failures=0, refuse_replayed_calls=False)
 
 
 class Outcome(NamedTuple):
@@ -34,53 +45,58 @@ class Outcome(NamedTuple):
     accepted: bool
 
 
-def _utterances(name: str, part: str) -> dict[str, Utterance]:
-    return {each.id: each for each in read_data_dir(ROOT / "data" / name / part)}
+def calibration_trials(system: System, corpora: Path, lines: int) -> Trials:
+    """The trials that the bundled model is calibrated on, over the first so many simulated lines."""
+    corpus = prepare_english.prepare(spoken_words.request(corpora))
+    lexicon = complete(system.segmenter.lexicon, {word for each in corpus.calibration for word in each.text.split()})
+    examples: list[Example[AlignedUtterance]] = []
+    for each in corpus.calibration:
+        words = tuple(each.text.split())
+        load = partial(system.align, Recording(each.load), Grammar.of(words, lexicon))
+        example = Example(each.speaker, each.id, words, load, each.call, corpus.genders.get(each.speaker))
+        with suppress(tdsv.TdsvError):
+            examples.append(example.loaded())
+    return Trials.joined(_trials(system, examples, prompted=False, lines=slice(lines)))
 
 
-def attempts(name: str, group: set[str] | None = None, pairs: set[tuple[str, str]] | None = None) -> list[Outcome]:
-    """The right-phrase trials. With a `group`, only `pairs` of its speakers, after calibration on the others."""
-    key, takes, tests = (
-        read_key(ROOT / "data" / name / "key.tsv"),
-        _utterances(name, "enroll"),
-        _utterances(name, "test"),
-    )
-    rows = [
-        r for r in np.flatnonzero(key.right_phrase) if pairs is None or (key.speakers[r], key.test_speakers[r]) in pairs
-    ]
-    with tempfile.TemporaryDirectory() as scratch:
-        voices, enrolled = tdsv.Voices(Path(scratch) / "store", policy=_POLICY), set()
-        if group:
-            others = [each for each in (takes | tests).values() if each.speaker not in group]
-            lists = {
-                "wav.scp": [f"{u.id} {path}" for u in others if u.source for path in u.source.files()],
-                **{
-                    file: [f"{u.id} {getattr(u, field)}" for u in others]
-                    for file, field in (("text", "text"), ("utt2spk", "speaker"), ("utt2call", "call"))
-                },
-                "spk2gender": [f"{speaker} {speaker[0]}" for speaker in {u.speaker for u in others}],
-            }
-            for file, lines in lists.items():
-                write_lines(Path(scratch) / file, lines)
-            voices.calibrate(scratch)
-        models = read_model2utt(ROOT / "data" / name / "enroll/model2utt")
-        for model in {key.models[row] for row in rows}:
-            with suppress(tdsv.TdsvError):  # a refused enrolment rejects all its trials
-                voices.enrol(model, [takes[u].load() for u in models[model]], takes[models[model][0]].text, rate=RATE)
-                enrolled.add(model)
-        refused = tdsv.Decision("reject", "not enrolled")
-        decisions = [
-            voices.verify(key.models[r], tests[key.tests[r]].load(), rate=RATE)
-            if key.models[r] in enrolled
-            else refused
-            for r in rows
-        ]
-    return [
-        Outcome(key.speakers[r], key.test_speakers[r], d.score, bool(d)) for r, d in zip(rows, decisions, strict=True)
-    ]
+def cross_validated(model: Path, corpora: Path, lines: int) -> list[Outcome]:
+    """The scorecard's clean row. Each attempt meets a calibration without the folds of its two speakers."""
+    system, corpus = System.load(model), spoken_words.wuw(corpora)
+    assert isinstance(system.calibration, SharedConditions)
+    trials, outcomes = calibration_trials(system, corpora, lines), list[Outcome]()
+    folds = [sorted(corpus.calls)[first::_FOLDS] for first in range(_FOLDS)]
+    for first, second in combinations_with_replacement(folds, 2):
+        left_out = np.isin(trials.speakers, [_number(speaker) for speaker in first + second]).any(axis=1)
+        assert left_out.any()
+        with tempfile.TemporaryDirectory() as scratch:
+            replace(system, calibration=system.calibration.fitted(trials[~left_out])).save(Path(scratch, "model"))
+            voices = tdsv.Voices(Path(scratch, "store"), Path(scratch, "model"), _POLICY)
+            callers = dict.fromkeys(first, second) | dict.fromkeys(second, first)
+            for speaker, others in callers.items():
+                outcomes += attempts(voices, corpus, speaker, others)
+    return outcomes
 
 
-def prompted(recordings: Path) -> tuple[list[Outcome], list[bool]]:
+def attempts(voices: tdsv.Voices, corpus: SpokenWords, speaker: str, callers: list[str]) -> Iterator[Outcome]:
+    """By `callers`, on each of the speaker's enrolments. One that is refused rejects the speaker's own calls."""
+    chance = random.Random(f"{speaker} {callers}")
+    for phrase, turn in product(corpus.phrases(), range(corpus.turns)):
+        own = corpus.true_tests(speaker, turn) if speaker in callers else []
+        impostors = [each for each in corpus.impostor_tests(speaker, callers) if chance.random() < _IMPOSTOR_SHARE]
+        if not (own or impostors) or not corpus.can_enrol(speaker, turn, phrase):
+            continue
+        takes = [said(take, phrase) for take in corpus.calls[speaker][turn]]
+        try:
+            voices.enrol(speaker, takes, " ".join(phrase), replace=True, rate=RATE)
+        except tdsv.TdsvError:
+            yield from (Outcome(speaker, speaker, FLOOR_SCORE, False) for _ in own)
+            continue
+        for caller, take in [(speaker, take) for take in own] + impostors:
+            decision = voices.verify(speaker, said(take, phrase), rate=RATE)
+            yield Outcome(speaker, caller, decision.score, bool(decision))
+
+
+def prompted(model: Path, recordings: Path) -> tuple[list[Outcome], list[bool]]:
     """Each speaker answers everyone's prompts with digits kept from enrolment; their own answers are then replayed."""
     rng, outcomes, replays = np.random.default_rng(0), [], []
     speakers = sorted({path.stem.split("_")[1] for path in recordings.glob("*.wav")})
@@ -91,7 +107,7 @@ def prompted(recordings: Path) -> tuple[list[Outcome], list[bool]]:
         )
 
     with tempfile.TemporaryDirectory() as scratch:
-        voices = tdsv.Voices(Path(scratch) / "store", policy=_POLICY)
+        voices = tdsv.Voices(Path(scratch) / "store", model, _POLICY)
         for speaker in speakers:
             texts = [" ".join(half) for _ in range(3) for half in rng.permutation(list("0123456789")).reshape(2, 5)]
             try:
@@ -108,7 +124,7 @@ def prompted(recordings: Path) -> tuple[list[Outcome], list[bool]]:
             for caller, take in product(speakers, range(3, 20)):
                 decision = voices.verify(speaker, answer := say(caller, voices.prompt(speaker), take), rate=RATE)
                 outcomes.append(Outcome(speaker, caller, decision.score, bool(decision)))
-                for _ in range(10 if caller == speaker else 0):
+                for _ in range(5 if caller == speaker else 0):
                     voices.prompt(speaker)
                     replays.append(bool(voices.verify(speaker, answer, rate=RATE)))
     return outcomes, replays
@@ -131,40 +147,20 @@ def row(title: str, outcomes: list[Outcome]) -> list[str]:
 
 def main() -> None:
     parser = Parser(prog="bench/run.sh callers", description=__doc__)
-    parser.add_argument(
-        "corpora", metavar="CORPORA", type=Path, help="a directory that holds wuw/, dspspeech/ and fsdd/"
-    )
-    corpora = parser.parse_args().corpora.resolve()
-    experiment(corpora, "wuw", [], stop=0)
-    experiment(corpora, "dspspeech", [], stop=0)
-    experiment(corpora, "dspspeech", [], "dspspeech-plain", {"corpora": {"dspspeech": {"test_phones": "none"}}}, stop=0)
-    everyone = sorted({each.speaker for each in _utterances("wuw", "enroll").values()})
-    folds = [set(everyone[fold::_FOLDS]) for fold in range(_FOLDS)]
-    with ProcessPoolExecutor(2) as pool:
-        unseen = [pool.submit(attempts, name) for name in ("dspspeech-plain", "dspspeech")]
-        calls = [
-            pool.submit(attempts, "wuw", a | b, {pair for x in a for y in b for pair in ((x, y), (y, x))})
-            for a, b in combinations_with_replacement(folds, 2)
-        ]
-        digits, replays = prompted(corpora / "fsdd/recordings")
-        rows = [
-            row("Real calls, phrases it knows (wuw)", [outcome for each in calls for outcome in each.result()]),
-            row("Words it never heard, own device (dspspeech)", unseen[0].result()),
-            row("The same through other simulated phones", unseen[1].result()),
-            row("Prompted digits, own device (fsdd)", digits),
-        ]
-    publish(
-        "docs/model-card.md",
-        "errors",
-        ["Callers", "EER %", "False accepts %", "False rejects %", "Of which unscored", "Cllr / minimum"],
-        rows,
-    )
-    publish(
-        "docs/model-card.md",
-        "replay",
-        ["Answers replayed to a later prompt", "Accepted"],
-        [[len(replays), sum(replays)]],
-    )
+    parser.add_argument("corpora", metavar="CORPORA", type=Path, help="holds wuw/, an4/, dspspeech/ and fsdd/")
+    parser.add_argument("--model", type=Path, help="default: the bundled one, whose model card is then updated")
+    parser.add_argument("--lines", type=int, default=54, help="simulated lines to recalibrate on")
+    arguments = parser.parse_args()
+    corpora, model = arguments.corpora.resolve(), arguments.model or BUNDLED_MODEL
+    digits, replays = prompted(model, corpora / "fsdd/recordings")
+    rows = [
+        row("`wuw`, clean, cross-validated", cross_validated(model, corpora, arguments.lines)),
+        row("`fsdd`, prompted digits", digits),
+    ]
+    header = ["Callers", "EER %", "False accepts %", "False rejects %", "Of which unscored", "Cllr / minimum"]
+    publish("docs/model-card.md", "none" if arguments.model else "callers", header, rows)
+    header = ["Answers replayed to a later prompt", "Accepted"]
+    publish("docs/model-card.md", "none" if arguments.model else "old-answers", header, [[len(replays), sum(replays)]])
 
 
 if __name__ == "__main__":

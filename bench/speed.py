@@ -62,7 +62,6 @@ def front_ends(experiment: Experiment, kaldi: kaldi_peer.Kaldi | None) -> Iterat
             "`compute-mfcc-feats`",
             seconds,
             theirs,
-            2,
             f"{audio:,.0f} s of frames; Kaldi {frames / 100:,.0f} s",
         )
 
@@ -91,14 +90,14 @@ def phone_models(experiment: Experiment, kaldi: kaldi_peer.Kaldi | None) -> Iter
         )
         check = f"{len(passes)} passes, {passes[-1, 1]:,.0f} Gaussians; "
         check += f"emission log-likelihood {passes[-1, 3]:.2f}, Kaldi {likelihood:.2f}"
-    yield Row("SI training", "Kaldi's monophone loop", ours, theirs, 2, check)
+    yield Row("SI training", "Kaldi's monophone loop", ours, theirs, check)
     alignments.work.mkdir(exist_ok=True)
     ours = best_of(partial(alignments.write, 0, list(alignments.items().items())), 3)
     if kaldi:
         theirs, phones = kaldi.align()
         same = np.concatenate([states[key] // 3 == own for key, own in phones.items()]).mean()
         check = f"the same phone in {same:.0%} of frames, each by its own models"
-    yield Row("Forced alignment", "`compile-train-graphs`, `gmm-align-compiled`", ours, theirs, 2, check)
+    yield Row("Forced alignment", "`compile-train-graphs`, `gmm-align-compiled`", ours, theirs, check)
 
 
 def phrase_hmm() -> Iterator[Row]:
@@ -123,7 +122,6 @@ def phrase_hmm() -> Iterator[Row]:
         "hmmlearn `decode`",
         ours,
         best_of(lambda: peer.decode(test), 20),
-        100,
         f"200 frames, 27 × 4 × 24; scores differ by {gap:.0e} of their size",
     )
 
@@ -138,7 +136,6 @@ def phrase_hmm() -> Iterator[Row]:
         "hmmlearn `fit`",
         ours,
         best_of(fit, 2),
-        20,
         "five takes; hmmlearn is given a start and 10 passes, ours 20 from nothing",
     )
 
@@ -165,7 +162,7 @@ def nearest_neighbour(experiment: Experiment) -> Iterator[Row]:
     ).max()
     ours, theirs = best_of(lambda: verifier.score(panel, rows, test), 20), best_of(lambda: list(map(by_scipy, models)))
     yield Row(
-        "Nearest-neighbour trial", "SciPy `cdist` by class", ours / 64, theirs / 64, 5, f"distances differ by {gap:.0e}"
+        "Nearest-neighbour trial", "SciPy `cdist` by class", ours / 64, theirs / 64, f"distances differ by {gap:.0e}"
     )
 
     takes = [backend.sources(ENROLL)[0].uncompensated(*claimed) for claimed in claims]
@@ -174,12 +171,13 @@ def nearest_neighbour(experiment: Experiment) -> Iterator[Row]:
     adaptive, likely = (
         best_of(partial(lambda m: list(map(m.apply, takes)), method)) / len(takes) for method in methods
     )
-    yield Row("Bussgang, an utterance", "our ML channel estimate", adaptive, likely, 5)
+    yield Row("Bussgang, an utterance", "our ML channel estimate", adaptive, likely)
 
 
 def verify(experiment: Experiment, scratch: Path) -> Iterator[Row]:
     model, takes = next(iter(read_model2utt(experiment.data / "enroll/model2utt").items()))
-    voices, enrolled = tdsv.Voices(scratch / "store"), experiment.utterances(ENROLL)
+    voices = tdsv.Voices(scratch / "store", policy=tdsv.Policy(refuse_replayed_calls=False))
+    enrolled = experiment.utterances(ENROLL)
     voices.enrol(model, [enrolled[take].load() for take in takes], enrolled[takes[0]].text, rate=RATE)
     samples = next(experiment.utterances(TEST)[t.test] for t in experiment.trials() if t.model == model).load()
     ours, theirs = best_of(lambda: voices.verify(model, samples, rate=RATE), 50), None
@@ -194,7 +192,7 @@ def verify(experiment: Experiment, scratch: Path) -> Iterator[Row]:
     check = (
         f"{len(samples) / RATE:.1f} s of audio to '{voices.verify(model, samples, rate=RATE).decision}', store included"
     )
-    yield Row("One warm `verify`", "Resemblyzer's embedding", ours, theirs, 2, check)
+    yield Row("One warm `verify`", "Resemblyzer's embedding", ours, theirs, check)
 
 
 def workers(recipe: list[object]) -> Row:
@@ -208,7 +206,6 @@ def workers(recipe: list[object]) -> Row:
         "one worker",
         seconds[1],
         seconds[0],
-        1.8,
         f"seven systems, less {start_up:.1f} s of start-up",
     )
 
@@ -251,16 +248,15 @@ def main() -> None:
             r.peer,
             duration(r.ours),
             *((duration(r.theirs), f"{r.theirs / r.ours:.3g}") if r.theirs else ("not installed", "–")),
-            str(r.goal),
             r.check,
         )
         for r in rows
     ]
-    table.append(("Start-up, left out above", "", f"{duration(imports)} a step", start_up, "", "", ""))
+    table.append(("Start-up, left out above", "", f"{duration(imports)} a step", start_up, "", ""))
     publish(
         "docs/speed.md",
         "none" if arguments.quick else "peers",
-        ("Work", "Peer", "Ours", "Peer's", "Ratio", "Goal", "Check"),
+        ("Work", "Peer", "Ours", "Peer's", "Ratio", "Check"),
         table,
     )
 

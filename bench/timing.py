@@ -19,7 +19,6 @@ class Row(NamedTuple):
     peer: str
     ours: float
     theirs: float | None
-    goal: float
     check: str = ""
 
 
