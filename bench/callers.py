@@ -66,7 +66,7 @@ def cross_validated(model: Path, corpora: Path, lines: int) -> list[Outcome]:
     trials, outcomes = calibration_trials(system, corpora, lines), list[Outcome]()
     folds = [sorted(corpus.calls)[first::_FOLDS] for first in range(_FOLDS)]
     for first, second in combinations_with_replacement(folds, 2):
-        left_out = np.isin(trials.speakers, [_number(speaker) for speaker in first + second]).any(axis=1)
+        left_out = np.isin(trials.speakers, [_number(speaker) for speaker in first + second]).sum(axis=1) > 0
         assert left_out.any()
         with tempfile.TemporaryDirectory() as scratch:
             replace(system, calibration=system.calibration.fitted(trials[~left_out])).save(Path(scratch, "model"))

@@ -166,7 +166,7 @@ def filtered(sections: np.ndarray) -> Change:
 
 def through_any(impulse_responses: Sequence[np.ndarray]) -> Change:
     def change(samples: np.ndarray, rng: Generator) -> np.ndarray:
-        response = impulse_responses[rng.integers(len(impulse_responses))]
+        response = impulse_responses[int(rng.integers(len(impulse_responses)))]
         heard = signal.fftconvolve(samples, response)[: len(samples)]
         return heard * (samples.std() / heard.std())
 

@@ -77,7 +77,8 @@ def wuw(corpora: Path) -> SpokenWords:
 
 def dspspeech(corpora: Path) -> SpokenWords:
     """The speakers who are not in the bundled model's calibration. Three takes in a row stand for a call."""
-    takes, _, speakers = dspspeech_words.read_words(request(corpora / "dspspeech"), dspspeech_words.DspOptions())
+    reading = request(corpora / "dspspeech")
+    takes, _, speakers = dspspeech_words.read_words(reading, reading.parse(dspspeech_words.DspOptions))
 
     def take(speaker: str, number: int) -> Take:
         return {word: takes.sources[speaker, word, number] for word in takes.vocabulary}
