@@ -64,6 +64,14 @@ def against_peers(peer_scores: Path) -> None:
     save_det(key, systems, ROOT / "docs/det.png")
 
 
+def against_baseline(runs: dict[str, Any]) -> None:
+    rows = [
+        [name, *map(pair, (r["gmm-ubm"], r["default"])), f"{r['default']['cllr']:.3f} / {r['default']['min_cllr']:.3f}"]
+        for name, r in runs.items()
+    ]
+    table("corpora", ["Corpus", *BEST, "Its Cllr / minimum"], rows)
+
+
 def span(draws: Any) -> str:
     low, high = interval(draws)
     return f"{100 * low:.1f} to {100 * high:.1f}"
@@ -98,7 +106,13 @@ def main() -> None:
     parser.add_argument(
         "corpora", metavar="CORPORA", type=Path, help="holds the corpora; the peers' scores are in ../peer_scores"
     )
-    corpora = parser.parse_args().corpora.resolve()
+    parser.add_argument("--quick", action="store_true", help="only `default` against the peers and the baseline on wuw")
+    arguments = parser.parse_args()
+    corpora = arguments.corpora.resolve()
+    if arguments.quick:
+        against_baseline({"wuw": experiment(corpora, "wuw", [*BEST, "hmm-cms", "nn-ml-channel"])})
+        against_peers(corpora.parent / "peer_scores")
+        return
     ablation = yaml.safe_load((ROOT / "bench/ablation.yaml").read_text())
     parts, extras = (
         list(ablation["systems"]),
@@ -125,11 +139,7 @@ def main() -> None:
     others["wuw, trained on AN4 alone"] = experiment(
         corpora, "wuw", BEST, "wuw-an4", {"training": {"data": "data/an4"}}
     )
-    rows = [
-        [name, *map(pair, (r["gmm-ubm"], r["default"])), f"{r['default']['cllr']:.3f} / {r['default']['min_cllr']:.3f}"]
-        for name, r in (main_runs | others).items()
-    ]
-    table("corpora", ["Corpus", *BEST, "Its Cllr / minimum"], rows)
+    against_baseline(main_runs | others)
     table(
         "ablation",
         ["System", *main_runs],

@@ -1,4 +1,4 @@
-"""Time each stage, system and command on the demo and on large corpora, and write the tables in docs/speed.md."""
+"""Time each stage, system and command on the demo and on large corpora; the commands' table goes in docs/speed.md."""
 
 import shutil
 import sys
@@ -93,10 +93,7 @@ def commands(corpora: Path, scratch: Path) -> None:
     table("commands", ["", "`tdsv` in a new process", "API, warm"], rows)
 
 
-def main() -> None:
-    parser = Parser(prog="bench/run.sh scale", description=__doc__)
-    parser.add_argument("corpora", metavar="CORPORA", type=Path, help="a directory that holds wuw/ and dspspeech/")
-    corpora = parser.parse_args().corpora.resolve()
+def stages_and_systems(corpora: Path) -> None:
     everything = yaml.safe_load((ROOT / "conf/systems.yaml").read_text())["default_systems"]
     stages, systems = {"Demo": stage_times([], everything)}, {"Demo": system_times([], SYSTEMS)}
     for title, shape in LARGE.items():
@@ -113,8 +110,18 @@ def main() -> None:
         [[name, *(f"{t[i][0]:.1f} s, {t[i][1]:.0f} MB" for t in stages.values())] for i, name in enumerate(names)],
     )
     table("systems", ["Seconds", *SYSTEMS], [[title, *times] for title, times in systems.items()])
+
+
+def main() -> None:
+    parser = Parser(prog="bench/run.sh scale", description=__doc__)
+    parser.add_argument("corpora", metavar="CORPORA", type=Path, help="a directory that holds wuw/ and dspspeech/")
+    parser.add_argument("--quick", action="store_true", help="only the commands")
+    arguments = parser.parse_args()
+    corpora = arguments.corpora.resolve()
     with tempfile.TemporaryDirectory() as scratch:
         commands(corpora, Path(scratch))
+    if not arguments.quick:
+        stages_and_systems(corpora)
 
 
 if __name__ == "__main__":
