@@ -11,18 +11,23 @@ import pytest
 from callers import PHRASE, say, wav
 from recipes import ENVIRONMENT, ROOT, Recipe, shell
 
-from tdsv.compensation import Compensation
 from tdsv.corpus.datadir import read_data_dir
-from tdsv.features import Cepstra, FrontEnd
-from tdsv.verifiers import Verifier
+from tdsv.features import Cepstra
+from tdsv.methods import Method
 
 pytestmark = pytest.mark.xdist_group("docs")
+
+
+def matches(pattern, text, flags=0):
+    found = re.findall(pattern, text, flags)
+    assert found, f"nothing matches {pattern}"
+    return found
 
 
 def run_examples(page, directory, heading="", **variables):
     text = (ROOT / page).read_text().partition(heading)[2].split("\n## ")[0] if heading else (ROOT / page).read_text()
     output = ""
-    for language, body in re.findall(r"```(sh|python|yaml)\n(.*?)```", text, re.DOTALL):
+    for language, body in matches(r"```(sh|python|yaml)\n(.*?)```", text, re.DOTALL):
         if language == "sh":
             output += shell(directory, "bash", "-ec", body, environment=ENVIRONMENT | variables).stdout
         else:
@@ -75,6 +80,23 @@ def test_a_new_compensation_ends_with_its_paired_comparison(recipe):
     assert (recipe.scores("hmm-variance") != recipe.scores("hmm-cms")).all()
 
 
+def test_a_new_check_refuses_with_its_code(recipe, recordings):
+    run_examples("docs/extending.md", recipe.directory, "## A new check")
+    script = """
+import dataclasses, pathlib, sys, tdsv
+from tdsv.recipe.config import load_config
+from tdsv.system import BUNDLED_MODEL, System
+
+config, bundled, folder = load_config(pathlib.Path("duration.yaml")), System.load(BUNDLED_MODEL), sys.argv[1]
+check = config.checks_of(config.system("brisk"))[-1]
+for name, each in ("as-printed", check), ("strict", dataclasses.replace(check, longest=0.1)):
+    dataclasses.replace(bundled, checks=[*bundled.checks, each]).save(pathlib.Path(folder, name))
+    enrolment = tdsv.Voices(f"{folder}/store", f"{folder}/{name}").enrolment("ann", sys.argv[2])
+    print(enrolment.add(f"{folder}/ann1.wav").code)
+"""
+    assert shell(recipe.directory, sys.executable, "-c", script, recordings, PHRASE).stdout == "kept\ntoo_slow\n"
+
+
 def test_the_steps_run_in_a_kaldi_recipe(recipe, tmp_path):
     recipe.run("--stop-stage", "0")
     for part in ("train", "enroll", "test"):
@@ -86,21 +108,38 @@ def test_the_steps_run_in_a_kaldi_recipe(recipe, tmp_path):
             features = {each.id: Cepstra().extract(each.load()) for each in read_data_dir(data)}
             kaldiio.save_ark(str(data / "feats.ark"), features, str(data / "feats.scp"), compression_method=1)
     output = run_examples("docs/extending.md", tmp_path, "## The steps in another recipe", TDSV=str(recipe.directory))
-    assert float(re.search(r"hmm-kaldi +([\d.]+)", output)[1]) < 40
+    (eer, *_) = matches(r"hmm-kaldi +([\d.]+)", output)
+    assert float(eer) < 20
 
 
-def test_the_methods_page_names_real_functions_and_every_setting():
+def test_the_methods_page_names_real_functions():
     text = (ROOT / "docs/methods.md").read_text()
-    for package, module, rest in re.findall(r"`(compensation|verifiers|features|recipe)\.(\w+)\.([\w.]+)`", text):
+    for package, module, rest in matches(r"`(compensation|verifiers|features|recipe)\.(\w+)\.([\w.]+)`", text):
         assert callable(reduce(getattr, rest.split("."), importlib.import_module(f"tdsv.{package}.{module}")))
-    for kind in (FrontEnd, Compensation, Verifier):
-        for name, row in re.findall(r"^\| `([\w-]+)` \| (`.*) \|$", text.partition("## Settings")[2], re.MULTILINE):
-            if name in kind.named and name != "kaldi":
-                settings = kind.named[name]().describe()
-                assert row == ", ".join(f"`{key}` {str(value).lower()}" for key, value in list(settings.items())[1:])
+
+
+def test_the_methods_page_has_every_setting():
+    importlib.import_module("tdsv.system")  # and with it every method
+    table = (ROOT / "docs/methods.md").read_text().partition("## Settings")[2]
+    expected = {}
+    for kind in Method.__subclasses__():
+        for name, method in kind.named.items():
+            if not method.__module__.startswith("tdsv."):  # another test's plugin
+                continue
+            if settings := (method(scp="required") if name == "kaldi" else method()).settings():
+                expected[name] = ", ".join(f"`{key}` {str(value).lower()}" for key, value in settings.items())
+    assert dict(matches(r"^\| `([\w-]+)` \| (`.*) \|$", table, re.MULTILINE)) == expected
 
 
 def test_every_link_leads_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    pages = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())]
+    assert len(links) > 30
+    for page, link in links:
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), f"{page.name}: {link}"
+        if anchor:
+            headings = matches(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in anchors, f"{page.name}: {link}"
