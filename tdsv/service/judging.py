@@ -15,7 +15,7 @@ from tdsv.features.recording import Recording
 from tdsv.hmm.phones import Grammar
 from tdsv.service.decisions import Decision
 from tdsv.service.extra_digits import says_extra_digits
-from tdsv.system import VOICE, AlignedUtterance, Probe, System, Voiceprint
+from tdsv.system import VOICE, AlignedUtterance, Panel, Probe, System, Voiceprint
 from tdsv.system.search import PhraseSearch
 
 UNFAMILIAR = "the line is too noisy, muffled or echoing, or the speech too brief, for a safe decision"
@@ -73,9 +73,10 @@ class Attempt:
         """[n, 2] in samples."""
         return vowels(self.samples, PhraseSearch().events(self.samples)) * BLOCK
 
-    def scores(self, voiceprints: Sequence[Voiceprint]) -> list[Scored]:
+    def scores(self, voiceprints: Sequence[Voiceprint], panel: Panel | None = None) -> list[Scored]:
+        """`panel` is that of the voiceprints, if it has been made."""
         rows = np.arange(len(voiceprints))
-        evidence = self.system.evidence(self.system.panel(voiceprints), rows, self.probe)
+        evidence = self.system.evidence(panel or self.system.panel(voiceprints), rows, self.probe)
         scores = self.system.score(evidence)
         return [Scored(float(scores[row]), {name: float(odds[row]) for name, odds in evidence.items()}) for row in rows]
 

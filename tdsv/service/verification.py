@@ -19,12 +19,16 @@ from tdsv.service.recordings import samples_of
 from tdsv.service.speakers import Speaker
 from tdsv.service.store import transaction, write_quickly
 from tdsv.service.takes import shortfall
-from tdsv.system import System, Voiceprint
+from tdsv.system import Panel, System, Voiceprint
 
 _CONFIDENT_MARGIN = math.log(10)  # over the threshold, to adapt
 _PHRASE_NOT_FOUND = ("too_short", "no_speech", "wrong_words")
 
-_parsed = lru_cache(maxsize=64)(Voiceprint.from_bytes)  # a caller's attempts come close together
+
+@lru_cache(maxsize=64)  # a caller's attempts come close together
+def _parsed(system: System, blob: bytes) -> tuple[Voiceprint, Panel]:
+    voiceprint = Voiceprint.from_bytes(blob, checked=True)
+    return voiceprint, system.panel([voiceprint])
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Claimant:
     speaker: Speaker
     system: System
     voiceprint: Voiceprint
+    panel: Panel | None = None
 
     @classmethod
     def load(cls, path: Path, policy: Policy, models: Models, name: str) -> "Claimant":
@@ -43,7 +48,7 @@ class Claimant:
             speaker = store.speaker(name)
             system = models.stored(store, speaker.model)
             voiceprint = store.blob(speaker, "voiceprint")
-        return cls(path, policy, speaker, system, _parsed(voiceprint))
+        return cls(path, policy, speaker, system, *_parsed(system, voiceprint))
 
     def verify(self, audio: Audio, rate: float | None, channel: int | None, adapt: bool, streamed: bool) -> Decision:
         threshold = self.system.threshold(self.policy.false_accept_rate)
@@ -55,7 +60,7 @@ class Claimant:
         except Unscorable as fault:
             return self.flagged(retry(fault, self.speaker.name))
         try:
-            judged = self.judge(attempt, attempt.scores([self.voiceprint])[0], threshold)
+            judged = self.judge(attempt, attempt.scores([self.voiceprint], self.panel)[0], threshold)
         except Unscorable as fault:
             judged = ledger.Judged(self.speaker, retry(fault, self.speaker.name))
 

@@ -49,15 +49,16 @@ class PerClaim(Generic[T]):
 
     def __init__(self, models: Sequence[Arrays]) -> None:
         self._models = models
-        self._claim: Hashable = None
-        self._shaped: dict[int, T] = {}
+        self._latest: tuple[Hashable, dict[int, T]] = None, {}  # one value, so that threads cannot mix two claims
 
     def get(self, rows: np.ndarray, claim: Hashable, shape: Callable[[list[Arrays]], Iterable[T]]) -> list[T]:
-        if claim != self._claim:
-            self._claim, self._shaped = claim, {}
+        latest, shaped = self._latest
+        if claim != latest:
+            shaped = {}
+            self._latest = claim, shaped
         wanted = rows.tolist()
-        missing = [row for row in wanted if row not in self._shaped]
+        missing = [row for row in wanted if row not in shaped]
         for first in range(0, len(missing), 256):
             batch = missing[first : first + 256]
-            self._shaped.update(zip(batch, shape([self._models[row] for row in batch]), strict=True))
-        return [self._shaped[row] for row in wanted]
+            shaped.update(zip(batch, shape([self._models[row] for row in batch]), strict=True))
+        return [shaped[row] for row in wanted]
