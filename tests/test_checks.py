@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from made_speech import Speaker, claim, random_models
-from scipy.stats import norm
 
 from tdsv.checks.phrase import PhraseCheck
 from tdsv.checks.word_voices import WordVoices
@@ -14,7 +13,7 @@ from tdsv.scoring.comparison import Comparison
 from tdsv.verifiers.supervector import Supervector
 
 TEXT, FIRST = "ab cd dab", np.zeros(1, int)
-WORD_VOICES = WordVoices(impostor_score=0.5, kept_share=0.8, deviation=1.5, prior=2.0)
+WORD_VOICES = WordVoices(bar_slope=4, free_share=0.1, highest_bar=2.2, word_relief=0.5, usual_gap=2.5, prior=2)
 
 
 @pytest.fixture
@@ -65,14 +64,21 @@ def voice_odds(word_scores, shares):
     return WORD_VOICES.score(None, FIRST, {}, [Comparison(np.zeros(1), np.array([word_scores]), np.array(shares))])[0]
 
 
-def test_word_voices_is_a_ratio_of_two_normal_densities():
-    owner, impostor = norm.logpdf(1.0, [0.5 + 0.8 * (8 - 0.5), 0.5], 1.5 / np.sqrt(0.3))
-    assert voice_odds([8.0, 1.0, 8.0], [0.5, 0.3, 0.2]) == pytest.approx(2 + owner - impostor)
+@pytest.mark.parametrize(
+    ("word_scores", "shares", "shortfall"),
+    [
+        ([8.0, 0.5, 8.0], [0.5, 0.3, 0.2], 0.3),  # one word, against a bar of 4 × (0.3 − 0.1)
+        ([1.5, 9.0, 1.5], [0.4, 0.3, 0.3], 0.7),  # two words, against the highest bar
+        ([1.0, 1.0, 1.0, 9.0], [0.25] * 4, 0.7),  # which a fourth word lowers
+    ],
+)
+def test_the_worse_words_must_reach_their_bar(word_scores, shares, shortfall):
+    assert voice_odds(word_scores, shares) == pytest.approx(2 - shortfall)
 
 
 def test_word_voices_leaves_an_even_voice_to_the_verifier():
     assert voice_odds([5.0, 6.0, 5.5], [0.5, 0.3, 0.2]) > 2
-    assert voice_odds([-3.0, 0.0, -1.0], [0.5, 0.3, 0.2]) == 2
+    assert voice_odds([-2.0, 0.0, -1.0], [0.5, 0.3, 0.2]) > 2
     assert voice_odds([5.0], [1.0]) == np.inf
     assert WORD_VOICES.score(None, FIRST, {}, [Comparison(np.zeros(1))]) == [np.inf]
 

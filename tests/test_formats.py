@@ -14,6 +14,7 @@ from tdsv.compensation import Compensation
 from tdsv.errors import TdsvError
 from tdsv.features import Cepstra, FrontEnd
 from tdsv.features.recording import Recording
+from tdsv.formats import upgrades
 from tdsv.formats.container import pack, unpack
 from tdsv.methods import added, setting
 from tdsv.scoring.calibration import Calibration
@@ -60,6 +61,21 @@ def test_a_calibrated_format_1_model_gains_the_search_and_the_guards():
         for call in samples, np.r_[beep, samples, beep]:
             score = system.score(system.evidence(panel, FIRST, system.probe(call, claim)))[0]
             assert (score > 0) == (expected["score"] > 0), audio
+
+
+def test_only_the_calibration_that_was_bundled_is_replaced_by_its_refit(tmp_path, monkeypatch):
+    assert System.load(FORMAT_1 / "fused.tdsv").calibration.name == "condition-logistic"
+    state, refit = unpack(upgrades.REFIT.read_bytes())
+    refit["replaces"] = upgrades.calibration_digest(unpack((FORMAT_1 / "fused.tdsv").read_bytes())[0])
+    monkeypatch.setattr(upgrades, "REFIT", tmp_path / "refit")
+    upgrades.REFIT.write_bytes(pack(state | {"fusion": np.ones(2)}, **refit))
+    system = System.load(FORMAT_1 / "fused.tdsv")
+    assert system.calibration.name == "shared-conditions" and np.isfinite(system.threshold(0.01))
+    panel = system.panel([Voiceprint.load(FORMAT_1 / "fused.voiceprint")])
+    owner, impostor = (
+        system.evidence(panel, FIRST, probe(system, name))["voice"] for name in ("ann-4.wav", "cy-3.wav")
+    )
+    assert owner > impostor
 
 
 def test_format_1_phone_models_and_compensations_give_their_results():

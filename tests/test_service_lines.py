@@ -89,8 +89,9 @@ def test_a_line_beyond_the_calibration_is_a_retry_whoever_calls(voices, monkeypa
 
 def test_a_line_that_leaves_little_of_a_voice_cannot_enrol(tmp_path):
     narrow = signal.butter(12, 600, fs=8000, output="sos")
+    heard = [signal.sosfilt(narrow, x) + np.random.default_rng(len(x)).normal(0, 1e-3, len(x)) for x in takes()]
     with pytest.raises(tdsv.TdsvError, match="enrolment refused"):
-        tdsv.Voices(tmp_path / "store").enrol("ann", [signal.sosfilt(narrow, x) for x in takes()], PHRASE, rate=8000)
+        tdsv.Voices(tmp_path / "store").enrol("ann", heard, PHRASE, rate=8000)
 
 
 @pytest.mark.parametrize(

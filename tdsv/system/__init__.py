@@ -1,6 +1,6 @@
 """The one pipeline from samples to evidence, and its training."""
 
-from tdsv.system.system import BUNDLED_MODEL, VOICE, AlignedUtterance, Evidence, Probe, System
+from tdsv.system.system import BUNDLED_MODEL, VOICE, AlignedUtterance, Evidence, Panel, Probe, System
 from tdsv.system.voiceprint import Voiceprint
 
-__all__ = ["BUNDLED_MODEL", "VOICE", "AlignedUtterance", "Evidence", "Probe", "System", "Voiceprint"]
+__all__ = ["BUNDLED_MODEL", "VOICE", "AlignedUtterance", "Evidence", "Panel", "Probe", "System", "Voiceprint"]
