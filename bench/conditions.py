@@ -85,6 +85,7 @@ def unfamiliar(corpora: Path) -> dict[str, Condition]:
         "boat-test": Condition(test=added(recorded(corpora, "boat"), 12)),
         "narrow-both": on_both(filtered(signal.cheby1(4, 2, [500, 2500], "bandpass", fs=RATE, output="sos"))),
         "thin-test": Condition(test=filtered(signal.ellip(3, 1, 40, 600, "highpass", fs=RATE, output="sos"))),
+        "echo-both": on_both(through_any([np.r_[1, np.zeros(1700), 0.5]])),
     }
     if microphones:
         conditions["microphone-both"] = on_both(through_any(microphones[:1]))

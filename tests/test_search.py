@@ -8,6 +8,7 @@ from made_speech import LEXICON, claim, random_models
 from made_voices import TEXTS, VOICES, say, segmenter
 
 from tdsv.audio import RATE
+from tdsv.audio.echo import without_echo
 from tdsv.audio.events import Events
 from tdsv.errors import Unscorable
 from tdsv.features.recording import Recording
@@ -89,6 +90,14 @@ def test_hum_is_taken_out_and_speech_is_left():
     hum = np.float32(tone(9, 50, 150, 2600)[: len(speech)] / 5)
     assert np.std(heard(speech + hum) - speech) < 0.3 * hum.std()
     assert np.std(heard(speech) - speech) < 0.1 * speech.std()
+
+
+@pytest.mark.parametrize(("gain", "delay"), [(0.6, 1200), (0.3, 400)])
+def test_an_echo_is_cancelled(gain, delay):
+    speech = say(" ".join(TEXTS[:2]))
+    echo = gain * np.pad(speech, (delay, 0))[: len(speech)]
+    assert np.std(without_echo(np.float32(speech + echo), 0.13) - speech) < 0.6 * echo.std()
+    assert without_echo(speech, 0.13) is speech
 
 
 def kept(samples):

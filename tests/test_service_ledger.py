@@ -132,27 +132,28 @@ def test_an_attempt_does_not_outlive_its_enrolment(voices, tmp_path):
 
 @pytest.fixture
 def prompted(tmp_path, monkeypatch):
-    """Its prompts are always 836510."""
+    """Its prompts are always 836512."""
     voices = tdsv.Voices(tmp_path / "store")
     enrol_prompted(voices)
-    monkeypatch.setattr("secrets.SystemRandom.sample", lambda *_: "836510")
+    monkeypatch.setattr("secrets.SystemRandom.sample", lambda *_: "836512")
     return voices
 
 
 def test_a_prompt_is_single_use_and_expires(prompted, monkeypatch):
     answer = say(2, prompted.prompt("bo"))
     assert prompted.verify("bo", answer, rate=8000)
-    assert prompted.verify("bo", say(3, "836510"), rate=8000).code == "no_prompt"
+    assert prompted.verify("bo", say(3, "836512"), rate=8000).code == "no_prompt"
     prompted.prompt("bo")
     assert prompted.verify("bo", say(3, "417092"), rate=8000).code == "wrong_words"
     prompted.prompt("bo")
     later = time.time() + 121
     monkeypatch.setattr(time, "time", lambda: later)
-    expired = prompted.verify("bo", say(3, "836510"), rate=8000)
+    expired = prompted.verify("bo", say(3, "836512"), rate=8000)
     assert (expired.decision, expired.code) == ("retry", "no_prompt")
 
 
-def test_a_speaker_may_always_say_zero_as_oh(prompted):
+def test_a_speaker_may_always_say_zero_as_oh(prompted, monkeypatch):
+    monkeypatch.setattr("secrets.SystemRandom.sample", lambda *_: "836540")
     digits = [say(number, " ".join(text).replace("0", "oh")) for number, text in enumerate(DIGIT_TEXTS)]
     prompted.enrol("cy", digits, DIGIT_TEXTS, prompted=True, rate=8000)
     assert prompted.verify("cy", say(2, prompted.prompt("cy").replace("0", "oh")), rate=8000)

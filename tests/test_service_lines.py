@@ -43,6 +43,7 @@ LINES = {
     "ringback and a tune": lambda x: np.r_[tone([440, 480], 1.5), x, tune()],
     "a false start": lambda x: np.r_[x[:5000], hiss(1), x],
     "a second try": lambda x: np.r_[x, hiss(0.5), x],
+    "an echo": lambda x: x + 0.6 * np.pad(x, (1000, 0))[: len(x)],
     "buzz": lambda x: x + buzz(len(x)),
 }
 
@@ -85,30 +86,36 @@ def test_a_line_beyond_the_calibration_is_a_retry_whoever_calls(voices, monkeypa
         decision = voices.verify("ann", samples, rate=8000)
         assert (decision.decision, decision.code, decision.score) == ("retry", "unfamiliar_line", FLOOR_SCORE)
     assert failures(voices) == {"ann": 0}
+    with refused("unfamiliar_line"):
+        voices.enrol("bo", takes(), PHRASE, rate=8000)
 
 
-def test_a_line_that_leaves_little_of_a_voice_cannot_enrol(tmp_path):
-    narrow = signal.butter(12, 600, fs=8000, output="sos")
-    heard = [signal.sosfilt(narrow, x) + np.random.default_rng(len(x)).normal(0, 1e-3, len(x)) for x in takes()]
-    with pytest.raises(tdsv.TdsvError, match="enrolment refused"):
-        tdsv.Voices(tmp_path / "store").enrol("ann", heard, PHRASE, rate=8000)
+@pytest.mark.parametrize("hertz", [600, 1200, 2000])
+def test_a_line_that_leaves_little_of_a_voice_lets_no_impostor_in(tmp_path, hertz):
+    def heard(samples):
+        noise = np.random.default_rng(len(samples)).normal(0, 1e-3, len(samples))
+        return signal.sosfilt(signal.butter(12, hertz, fs=8000, output="sos"), samples) + noise
+
+    voices = tdsv.Voices(tmp_path / "store", policy=ONE_FILE)
+    voices.enrol("ann", list(map(heard, takes())), PHRASE, rate=8000)
+    assert not any(voices.verify("ann", heard(say(3, voice=voice)), rate=8000) for voice in IMPOSTORS)
 
 
 @pytest.mark.parametrize(
     ("answer", "code"),
     [
-        (lambda: say(2, "8 3 6 5 1 0"), "match"),
-        (lambda: np.r_[say(1, "uh"), say(2, "8 3 6 5 1 0"), keys()], "match"),
-        (lambda: np.r_[say(1, "8 3 6 5 1 0", OTHER) / 12, say(2, "8 3 6 5 1 0")], "match"),
-        (lambda: np.r_[say(2, "8 3 6 5 1 0"), say(2, "7")], "extra_digits"),
-        (lambda: say(2, "2 4 8 3 6 5 1 0"), "extra_digits"),
-        (lambda: np.concatenate([say(2, digits) for digits in ("8 3 6", "9 7", "5 1 0")]), "extra_digits"),
+        (lambda: say(2, "8 3 6 5 1 2"), "match"),
+        (lambda: np.r_[say(1, "er"), say(2, "8 3 6 5 1 2"), keys()], "match"),
+        (lambda: np.r_[say(1, "8 3 6 5 1 2", OTHER) / 12, say(2, "8 3 6 5 1 2")], "match"),
+        (lambda: np.r_[say(2, "8 3 6 5 1 2"), say(2, "7")], "extra_digits"),
+        (lambda: say(2, "1 4 8 3 6 5 1 2"), "extra_digits"),
+        (lambda: np.concatenate([say(2, digits) for digits in ("8 3 6", "4", "5 1 2")]), "extra_digits"),
     ],
-    ids=["plain", "uh and keys", "the prompt's echo", "after", "before", "between"],
+    ids=["plain", "a hesitation and keys", "the prompt's echo", "after", "before", "between"],
 )
 def test_the_answer_to_a_prompt_holds_no_other_digits(voices, monkeypatch, answer, code):
     enrol_prompted(voices)
-    monkeypatch.setattr("secrets.SystemRandom.sample", lambda *_: "836510")
+    monkeypatch.setattr("secrets.SystemRandom.sample", lambda *_: "836512")
     voices.prompt("bo")
     assert voices.verify("bo", answer(), rate=8000).code == code
 

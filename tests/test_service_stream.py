@@ -139,7 +139,7 @@ def test_the_end_of_a_stream_tells_nothing_for_free(voices):
 
 def test_a_stream_answers_a_prompt_given_after_it_began(voices, monkeypatch):
     enrol_prompted(voices)
-    monkeypatch.setattr("secrets.SystemRandom.sample", lambda *_: "836510")
+    monkeypatch.setattr("secrets.SystemRandom.sample", lambda *_: "836512")
     stream = voices.stream("bo")
     fed(stream, np.r_[say(2, voices.prompt("bo")), noise(CALL_SECONDS)])
     assert stream.decision and len(stream.samples) < 8 * 8000

@@ -9,9 +9,14 @@ _BAND_BINS = 64  # about 25 Hz of a two-second phrase
 _SKIRT_BINS = 4
 
 
+def transform_size(samples: int) -> int:
+    """One of few sizes, so that their FFT plans stay cached."""
+    return -(-samples // 2048) * 2048
+
+
 def without_hum(samples: np.ndarray, above_db: float) -> np.ndarray:
     """In the spectrum of a whole phrase a steady tone is one tall line, and no voice is. Such lines are levelled."""
-    size = -(-len(samples) // 2048) * 2048  # few sizes, so that their FFT plans stay cached
+    size = transform_size(len(samples))
     spectrum = scipy.fft.rfft(samples, size)
     powers = np.square(spectrum.real[:-1]) + np.square(spectrum.imag[:-1])
     medians = np.sort(powers.reshape(-1, _BAND_BINS), axis=1)[:, _BAND_BINS // 2]

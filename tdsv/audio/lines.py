@@ -22,6 +22,7 @@ class Line:
     noise_gain: np.ndarray  # at _HERTZ
     partials_hz: np.ndarray  # of a buzz or a whistle
     snr_db: float
+    drive: float  # how hard an amplifier is overloaded; 0 is not at all
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Line":
@@ -37,11 +38,14 @@ class Line:
         partials = np.arange(mains, 3900, mains * rng.integers(1, 3))
         if noise == "whistle":
             partials = rng.uniform(200, 3600, rng.integers(1, 4))
-        return cls(gain, _random_room(rng), noise, noise_gain, partials, rng.uniform(8, 28))
+        drive = rng.uniform(0.15, 2) if rng.random() < 0.12 else 0
+        return cls(gain, _random_room(rng), noise, noise_gain, partials, rng.uniform(8, 28), drive)
 
     def transmit(self, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """`samples` as they arrive, in 16 bits at their own level. Each call draws another stretch of the noise."""
         received = _filtered(samples, self.gain, self.room)
+        if self.drive:
+            received = np.tanh(received * (self.drive / active_level(received)))
         level = active_level(received)
         if self.noise:
             noise = _filtered(self._noise(samples, rng), self.noise_gain, np.ones(1))
@@ -93,15 +97,13 @@ def _random_filter(rng: np.random.Generator) -> np.ndarray:
 def _random_room(rng: np.random.Generator) -> np.ndarray:
     """Mostly no room at all; else reverberation, or a line's single echo."""
     draw = rng.random()
-    if draw > 0.22:
+    if draw > 0.3:
         return np.ones(1)
-    length = int(rng.uniform(0.1, 0.6) * RATE)  # the time that it takes to fall by 60 dB
+    length = int(rng.uniform(0.1, 0.9) * RATE)  # the time that it takes to fall by 60 dB
     tail = rng.standard_normal(length) * 10 ** (-3 * np.arange(length) / length)
-    if draw < 0.06:
-        tail = np.r_[np.zeros(length // 3), 0.6]
-    else:
-        tail /= np.linalg.norm(tail)
-    return np.r_[1, tail * 10 ** (-rng.uniform(0, 12) / 20)]
+    if draw < 0.08:
+        return np.r_[1, np.zeros(length // 3), rng.uniform(0.1, 0.7)]
+    return np.r_[1, tail / np.linalg.norm(tail) * 10 ** (rng.uniform(-12, 14) / 20)]
 
 
 def _filtered(samples: np.ndarray, gain: np.ndarray, room: np.ndarray) -> np.ndarray:

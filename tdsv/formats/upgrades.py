@@ -31,6 +31,7 @@ _FIRST_SEARCH = {
     "margin_ms": 200,
     "quiet_db": 15.0,
     "hum_db": 13.5,
+    "echo_gain": 0.13,
 }
 
 _FIRST_CALIBRATION = {

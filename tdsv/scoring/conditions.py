@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tdsv.audio.levels import BLOCK
 from tdsv.features import FilterPowers
 from tdsv.hmm.phones import Alignment
 
@@ -22,11 +23,12 @@ _FILTERS = FilterPowers(
     least_power=1e-10,
 )
 _CLEAR_DB = 25.0  # speech this far above the noise is not masked at all
+_LOUD_SHARE = 0.03  # of the loudest block's power
 _TRENDS = np.vander(np.linspace(-1, 1, _BANDS), 3)
 _WITHOUT_TREND = np.eye(_BANDS) - _TRENDS @ np.linalg.pinv(_TRENDS)
 
-SIZE = 2 + 3 * _BANDS
-RISKS = ("brevity", "likeness", "colouring", "flattening", "uneven flattening", "echo")
+SIZE = 3 + 3 * _BANDS
+RISKS = ("brevity", "likeness", "colouring", "flattening", "uneven flattening", "echo", "overload")
 
 
 class Conditions(NamedTuple):
@@ -34,14 +36,15 @@ class Conditions(NamedTuple):
 
     seconds: np.ndarray  # of speech
     echo: np.ndarray  # how slowly sounds die away, given their contrast
+    peakiness: np.ndarray  # the kurtosis of the loud samples in dB, which an overloaded line flattens
     spectrum: np.ndarray  # [rows, bands] of the speech, in dB about its mean
     masking: np.ndarray  # [rows, bands] how far the noise reaches into the speech, in dB
     contrast: np.ndarray  # [rows, bands] the standard deviation of the speech's level, in dB
 
     @classmethod
     def of(cls, measured: np.ndarray) -> "Conditions":
-        bands = measured[:, 2:].reshape(len(measured), 3, _BANDS)
-        return cls(measured[:, 0], measured[:, 1], bands[:, 0], bands[:, 1], bands[:, 2])
+        bands = measured[:, 3:].reshape(len(measured), 3, _BANDS)
+        return cls(measured[:, 0], measured[:, 1], measured[:, 2], bands[:, 0], bands[:, 1], bands[:, 2])
 
 
 def measure(samples: np.ndarray, alignment: Alignment, step_ms: int) -> np.ndarray:
@@ -56,7 +59,14 @@ def measure(samples: np.ndarray, alignment: Alignment, step_ms: int) -> np.ndarr
     steep_fall = changes[int(0.08 * len(changes))].mean() if len(changes) else 0
     seconds, echo = speech.sum() * _FILTERS.step_ms / 1000, steep_fall + 1.2 * contrast.mean()
     masking = (_CLEAR_DB - (speech_db - noise_db)).clip(0, _CLEAR_DB)
-    return np.concatenate([[seconds, echo], speech_db - speech_db.mean(), masking, contrast])
+    return np.concatenate([[seconds, echo, _peakiness(samples)], speech_db - speech_db.mean(), masking, contrast])
+
+
+def _peakiness(samples: np.ndarray) -> float:
+    squares = np.square(samples[: len(samples) // BLOCK * BLOCK]).reshape(-1, BLOCK)
+    powers = squares.mean(axis=1)
+    loud = powers >= powers.max() * _LOUD_SHARE
+    return float(10 * np.log10(np.square(squares[loud], dtype=float).mean() / float(powers[loud].mean()) ** 2))
 
 
 def risks(enrolled: Conditions, test: Conditions, usual: Conditions) -> np.ndarray:
@@ -74,5 +84,6 @@ def risks(enrolled: Conditions, test: Conditions, usual: Conditions) -> np.ndarr
             np.sqrt(shared(*lost)),
             np.sqrt(shared(lost[0] @ _WITHOUT_TREND, lost[1] @ _WITHOUT_TREND)),
             np.minimum(enrolled.echo, test.echo),
+            -np.maximum(enrolled.peakiness, test.peakiness),
         ]
     )

@@ -52,6 +52,9 @@ def faults_between(takes: Sequence[Attempt]) -> dict[int, Unscorable]:
     if not any(take.is_familiar(rest) for take, rest in zip(takes, rests, strict=True)):
         return dict.fromkeys(range(len(takes)), Unscorable(UNFAMILIAR, code="unfamiliar_line"))
     evidence = [take.scores([rest])[0].evidence for take, rest in zip(takes, rests, strict=True)]
+    for take, each in zip(takes, evidence, strict=True):
+        if not set(take.claim.words) <= {word for other in takes if other is not take for word in other.claim.words}:
+            each.pop("words", None)  # there is nothing to compare them with
     for name, least, cause, code in (
         ("words", _OTHER_WORDS, "other words", "wrong_words"),
         (VOICE, _OTHER_VOICE, "another voice", "wrong_voice"),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tdsv.audio import RATE
+from tdsv.audio.echo import without_echo
 from tdsv.audio.events import Events, runs, widened
 from tdsv.audio.hum import without_hum
 from tdsv.audio.levels import BLOCK, noise_and_speech_db
@@ -46,6 +47,7 @@ class PhraseSearch(Search, name="phrase-search"):
     margin_ms: int = setting("margin_ms", default=200)  # kept beside each word if it is quiet, to show the noise
     quiet_db: float = setting("quiet_db", default=15.0)  # under the speech
     hum_db: float = setting("hum_db", default=13.5)  # a spectral line this far above its neighbours is taken out
+    echo_gain: float = setting("echo_gain", default=0.13)  # and so is an echo this strong
 
     def events(self, samples: np.ndarray) -> Events:
         return Events.of(samples, self.least_purity, self.least_steadiness)
@@ -63,7 +65,7 @@ class PhraseSearch(Search, name="phrase-search"):
 
     def phrase(self, recording: Recording, spans: np.ndarray) -> Recording:
         cut = recording.cut(spans)
-        return Recording(lambda: without_hum(cut.samples, self.hum_db))
+        return Recording(lambda: without_echo(without_hum(cut.samples, self.hum_db), self.echo_gain))
 
     def _words(
         self, samples: np.ndarray, events: Events, front_end: FrontEnd, models: PhoneModels, claim: Grammar
