@@ -17,7 +17,7 @@ _PHONES_A_SYLLABLE = 2.5
 _MOST_CLIPPED = 0.02
 _LEAST_SNR_DB = 14.0
 # Log odds: for the words by the phone models alone, of one take and of all on average; then against the other takes.
-_OTHER_WORDS_ALONE, _OTHER_TEXT, _OTHER_WORDS, _OTHER_VOICE = -10.0, -6.0, -4.0, -2.0
+_OTHER_WORDS_ALONE, _OTHER_TEXT, _OTHER_WORDS, _OTHER_VOICE = -10.0, -6.0, -4.5, -2.0
 
 
 def word_odds(take: Attempt) -> float:
