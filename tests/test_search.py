@@ -92,11 +92,11 @@ def test_hum_is_taken_out_and_speech_is_left():
     assert np.std(heard(speech) - speech) < 0.1 * speech.std()
 
 
-@pytest.mark.parametrize(("gain", "delay"), [(0.6, 1200), (0.3, 400)])
+@pytest.mark.parametrize(("gain", "delay"), [(0.6, 1200), (0.4, 2000)])
 def test_an_echo_is_cancelled(gain, delay):
     speech = say(" ".join(TEXTS[:2]))
     echo = gain * np.pad(speech, (delay, 0))[: len(speech)]
-    assert np.std(without_echo(np.float32(speech + echo), 0.13) - speech) < 0.6 * echo.std()
+    assert abs((without_echo(np.float32(speech + echo), 0.13) - speech) @ echo) < 0.2 * echo @ echo
     assert without_echo(speech, 0.13) is speech
 
 

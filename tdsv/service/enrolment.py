@@ -11,7 +11,7 @@ from tdsv.audio import RATE
 from tdsv.audio.chunks import Encoding
 from tdsv.audio.decode import Audio
 from tdsv.checks import replay
-from tdsv.errors import FLOOR_SCORE, InputError, ModelFault, TdsvError, Unscorable
+from tdsv.errors import InputError, ModelFault, TdsvError, Unscorable
 from tdsv.hmm.phones import Grammar
 from tdsv.service import fingerprints
 from tdsv.service.claims import DIGITS, digits_claim, phrase_claims
@@ -23,10 +23,9 @@ from tdsv.service.recordings import samples_of
 from tdsv.service.speakers import Speaker, folded_name
 from tdsv.service.store import Transaction, transaction
 from tdsv.service.stream import Stream
-from tdsv.service.takes import check_take, faults_between, shortfall, word_odds
+from tdsv.service.takes import check_take, faults_between, reading_likelihoods, shortfall
 
 MOST_TAKES = 50
-_RARER_READING = 0.05  # log odds against each later reading, so that the commonest wins a near tie
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Enrolled:
 @dataclass(frozen=True)
 class _Take:
     attempt: Attempt  # under the reading that suited the takes best when it came
-    odds: np.ndarray  # [readings] that it says each
+    odds: np.ndarray  # [readings] its log-likelihood under each
     fingerprint: bytes
 
 
@@ -148,7 +147,7 @@ class Enrolment:
         try:
             samples = samples_of(audio, rate, channel)
             attempts = [self._attempt(samples, claim) for claim in claims]
-            odds = np.array([_reading_odds(attempt) for attempt in attempts]) - _RARER_READING * np.arange(len(claims))
+            odds = reading_likelihoods(attempts)
             attempt = attempts[np.argmax(odds + self._odds_so_far())]
             check_take(attempt)
             recording = replay.Probe(attempt.phrase)
@@ -223,10 +222,3 @@ class Enrolment:
             cause = f"{found.name!r} is already enrolled; to enrol them afresh, give --replace"
             raise InputError(self._path, cause, code="already_enrolled")
         return found
-
-
-def _reading_odds(attempt: Attempt) -> float:
-    try:
-        return min(word_odds(attempt), -FLOOR_SCORE)
-    except Unscorable:
-        return FLOOR_SCORE

@@ -22,7 +22,7 @@ UNFAMILIAR = "the line is too noisy, muffled or echoing, or the speech too brief
 
 _PLAINLY_WRONG = -3.0  # log odds of a check; past this the voice cannot be judged
 _PLAINLY_RIGHT = 2.0
-_PROBABLY_SAID = -1.0  # by the phone models alone
+_PERHAPS_SAID = -2.0  # by the phone models alone
 
 
 class Scored(NamedTuple):
@@ -54,15 +54,20 @@ class Attempt:
         """The samples that hold the claimed words."""
         return self.utterance.segmentation.phrase.samples
 
-    def holds_phrase(self) -> bool:
-        """Whether all the claimed words have been said, by whomever."""
+    def holds_phrase(self, voiceprint: Voiceprint | None = None) -> bool:
+        """Whether all the claimed words have been said, by whomever. A voiceprint shows them in a strong accent."""
+        check = self.system.scoring_checks.get("words")
+        if not check:
+            return False
         try:
-            odds = self.system.evidence_alone(self.probe).get("words")
+            odds = self.system.evidence_alone(self.probe)["words"]
+            if voiceprint is None:
+                return odds > _PERHAPS_SAID
+            return odds > 0 or self.scores([voiceprint])[0].evidence["words"] > check.least_odds
         except ModelFault:
             raise
         except Unscorable:
             return False
-        return odds is not None and odds > _PROBABLY_SAID
 
     def anyone_spoke(self) -> bool:
         """Keys, music and noise are nobody."""

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
+from tdsv.audio.events import runs
 from tdsv.audio.levels import snr_db
-from tdsv.errors import TdsvError, Unscorable
+from tdsv.errors import FLOOR_SCORE, TdsvError, Unscorable
 from tdsv.features.base import clipped_share
 from tdsv.hmm.phones import Grammar
 from tdsv.service.judging import UNFAMILIAR, Attempt
@@ -23,6 +25,24 @@ _OTHER_WORDS_ALONE, _OTHER_TEXT, _OTHER_WORDS, _OTHER_VOICE = -10.0, -6.0, -4.5,
 def word_odds(take: Attempt) -> float:
     """The log odds that the take says its claim, by the phone models alone."""
     return take.system.evidence_alone(take.probe).get("words", np.inf)
+
+
+def reading_likelihoods(readings: Sequence[Attempt]) -> np.ndarray:
+    """Of one take under each reading. Each must explain all that any found, or a shorter one would always win."""
+    likelihoods, found = np.full(len(readings), FLOOR_SCORE), {}
+    if len(readings) == 1:
+        return np.zeros(1)
+    said = np.zeros(len(readings[0].samples), bool)
+    for index, reading in enumerate(readings):
+        with suppress(Unscorable):
+            found[index] = each = reading.utterance.segmentation
+            for start, end in [(0, len(said))] if each.spans is None else each.spans:
+                said[start:end] = True
+    for index, each in found.items():
+        take = each.segmenter.segment_at(each.recording, each.claim, runs(said)).observations
+        scores = each.segmenter.models.mixtures.log_likelihoods(take.features)
+        likelihoods[index] = scores[take.alignment.states, np.arange(len(take.features))].sum()
+    return likelihoods
 
 
 def check_take(take: Attempt) -> None:

@@ -74,12 +74,13 @@ class Claimant:
         return self.record(judged)
 
     def holds_phrase(self, samples: np.ndarray) -> bool:
-        """It does not depend on the voice, so it tells a caller nothing that a rejection would have to pay for."""
+        """The voice is not scored, so it tells a caller nothing that a rejection would have to pay for."""
         if self.speaker.text:
-            return self._attempt(samples, None).holds_phrase()
+            return self._attempt(samples, None).holds_phrase(self.voiceprint)
         with transaction(self.store) as store:
             prompt = store.speaker(self.speaker.name).prompt
-        return prompt is None or self._attempt(samples, prompt).holds_phrase()  # with no prompt, why listen on?
+        # With no prompt, why listen on?
+        return prompt is None or self._attempt(samples, prompt).holds_phrase(self.voiceprint)
 
     def judge(self, attempt: Attempt, scored: Scored, threshold: float) -> ledger.Judged:
         try:
