@@ -9,13 +9,25 @@ from pathlib import Path
 
 from tdsv.formats.container import pack, unpack
 from tdsv.formats.upgrades import REFIT, calibration_digest
+from tdsv.scoring.calibration import Trials
 from tdsv.scoring.shared_conditions import SharedConditions
 from tdsv.service.recalibration import recalibrated
 from tdsv.system import System
 
 
+class ByTestAlone(SharedConditions):
+    """Format-1 voiceprints did not record their conditions. That is less to go on, so the fit is more cautious."""
+
+    lines: int = 270
+    line_takes: int = 100
+
+    def fitted(self, trials: Trials) -> SharedConditions:
+        cautious = SharedConditions(lines=self.lines, line_takes=self.line_takes, quantile=0.999, confidence=0.95)
+        return cautious.fitted(replace(trials, enrolled=trials.test))
+
+
 def main(model: Path, calls: Path) -> None:
-    system = replace(System.load(model), calibration=SharedConditions(lines=270, line_takes=100))
+    system = replace(System.load(model), calibration=ByTestAlone())
     fitted = recalibrated(system, calls).calibration
     assert fitted is not None
     replaced = calibration_digest(unpack(model.read_bytes())[0])
