@@ -1,12 +1,12 @@
 """Models, each parsed once."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from tdsv.errors import InputError, TdsvError
 from tdsv.service.store import Transaction, digest_of
-from tdsv.system import System
+from tdsv.system import Panel, System, Voiceprint
 
 
 class ModelFile(NamedTuple):
@@ -20,6 +20,7 @@ class Models:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._systems: dict[str, System] = {}  # by digest, so that another process's recalibration is noticed
+        self.shaped = lru_cache(maxsize=64)(_shaped)  # a caller's attempts come close together
 
     @cached_property
     def file(self) -> ModelFile:
@@ -44,3 +45,9 @@ class Models:
             content = store.model(model)
             self._systems[digest] = System.from_bytes(content)
         return self._systems[digest]
+
+
+def _shaped(system: System, stored: bytes) -> tuple[Voiceprint, Panel]:
+    """The store has checked the bytes already."""
+    voiceprint = Voiceprint.from_bytes(stored, checked=True)
+    return voiceprint, system.panel([voiceprint])

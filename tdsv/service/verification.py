@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +24,6 @@ _CONFIDENT_MARGIN = math.log(10)  # over the threshold, to adapt
 _PHRASE_NOT_FOUND = ("too_short", "no_speech", "wrong_words")
 
 
-@lru_cache(maxsize=64)  # a caller's attempts come close together
-def _parsed(system: System, blob: bytes) -> tuple[Voiceprint, Panel]:
-    voiceprint = Voiceprint.from_bytes(blob, checked=True)
-    return voiceprint, system.panel([voiceprint])
-
-
 @dataclass(frozen=True)
 class Claimant:
     """The speaker whom a caller claims to be, or matches best."""
@@ -48,7 +41,7 @@ class Claimant:
             speaker = store.speaker(name)
             system = models.stored(store, speaker.model)
             voiceprint = store.blob(speaker, "voiceprint")
-        return cls(path, policy, speaker, system, *_parsed(system, voiceprint))
+        return cls(path, policy, speaker, system, *models.shaped(system, voiceprint))
 
     def verify(self, audio: Audio, rate: float | None, channel: int | None, adapt: bool, streamed: bool) -> Decision:
         threshold = self.system.threshold(self.policy.false_accept_rate)

@@ -1,6 +1,6 @@
 """Refit the calibration that replaces that of release 0.1.0's bundled model, wherever a store still holds that model.
 
-usage: python local/refit_format_1.py OLD_MODEL data/english/calibration      after stage 0 of local/build_model.sh
+usage: python bench/refit_format_1.py OLD_MODEL data/english/calibration      after stage 0 of local/build_model.sh
 """
 
 import sys
