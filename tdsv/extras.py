@@ -8,6 +8,9 @@ from pathlib import Path
 from tdsv.errors import TdsvError
 
 MODULES = {
+    "languages": ("espeakng_loader",),
+    "neural": ("huggingface_hub",),
+    "onnx": ("kaldi_native_fbank", "onnxruntime"),
     "recipe": (
         "espeakng_loader",
         "jinja2",

@@ -107,7 +107,7 @@ def as_m4a(wav):
 def test_the_base_install_enrols_verifies_and_calibrates(base, tmp_path):
     printed = base.run(tmp_path, base.python, "-c", "import tdsv; print(tdsv.__version__, tdsv.__file__)").stdout
     assert printed.split() == [PROJECT["version"], str(base.site / "tdsv/__init__.py")]
-    for module in (*MODULES["recipe"], *MODULES["hmmlearn"]):
+    for module in set().union(*MODULES.values()):
         assert "ModuleNotFound" in base.run(tmp_path, base.python, "-c", f"import {module}", succeeds=False).stderr
 
     story = base.run(tmp_path, base.python, "-c", RUN_DEMO).stdout
@@ -188,7 +188,8 @@ def test_the_extras_are_known_by_their_modules_and_dev_holds_them_all():
     assert Requirement(EXTRAS["dev"][0]).extras == EXTRAS.keys() - {"dev"} == MODULES.keys()
     providers = packages_distributions()
     for extra, modules in MODULES.items():
-        assert {providers[module][0] for module in modules} == {Requirement(each).name for each in EXTRAS[extra]}
+        declared = {canonicalize_name(Requirement(each).name) for each in EXTRAS[extra]} - {"tdsv"}
+        assert {canonicalize_name(providers[module][0]) for module in modules} == declared
 
 
 def test_the_citation_has_the_version():
@@ -218,7 +219,7 @@ def test_the_venv_follows_the_lock(tmp_path):
 
 
 def test_a_checkout_names_its_own_path_for_a_missing_extra():
-    without = "import sys; sys.modules['espeakng_loader'] = None"
-    speak = "from tdsv.audio.espeak import speak; from tdsv.commands.shell import run; run(lambda: speak('hi', 'm1'))"
-    line = refusal(ROOT, sys.executable, "-c", f"{without}; {speak}")
-    assert line.endswith(f"-m pip install --editable '{ROOT}[recipe]'")
+    without = "import sys; sys.modules['onnxruntime'] = None"
+    need = "from tdsv.extras import require; from tdsv.commands.shell import run; run(lambda: require('onnx'))"
+    line = refusal(ROOT, sys.executable, "-c", f"{without}; {need}")
+    assert line.endswith(f"-m pip install --editable '{ROOT}[onnx]'")
