@@ -20,6 +20,7 @@ from tdsv.audio.telephone import Handset
 from tdsv.checks import Check
 from tdsv.compensation import Compensation
 from tdsv.errors import TdsvError
+from tdsv.evaluation.settings import ReportSettings
 from tdsv.features import FrontEnd
 from tdsv.hmm.training import Schedule
 from tdsv.methods import Method, load_plugins
@@ -114,6 +115,7 @@ class Config(_Section):
     phones: dict[str, Handset]
     corpora: dict[str, dict[str, Any]] = {}
     slurm: Slurm
+    report: ReportSettings = ReportSettings()
 
     def system(self, name: str) -> SystemSpec:
         """A system of conf/, with any suffixes."""
