@@ -39,8 +39,8 @@ class ReportSettings(_Section):
     plot: list[str] = []
     lead: list[str] = []
     against: dict[str, list[str]] = {}
-    dcf: list[OperatingPoint] = Field([SRE_2008], min_length=1)
-    label_prefix: str = Field("tab:", pattern=r"^[A-Za-z0-9:._-]*$")  # a LaTeX label cannot be escaped
+    dcf: list[OperatingPoint] = Field(default=[SRE_2008], min_length=1)
+    label_prefix: str = Field(default="tab:", pattern=r"^[A-Za-z0-9:._-]*$")  # a LaTeX label cannot be escaped
     captions: dict[str, str] = {}
 
     def titled_after(self, directory: Path) -> "ReportSettings":
