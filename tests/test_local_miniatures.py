@@ -13,6 +13,7 @@ import soundfile
 from corpus_helpers import RECIPE, Prepared, noise_file, write
 
 from tdsv.corpus import api
+from tdsv.corpus.cuts import write_cuts
 from tdsv.corpus.table import read_recordings
 from tdsv.errors import InputError, TdsvError
 
@@ -160,6 +161,8 @@ def test_reddots(mini):
 def test_lhotse_manifests_kaldi_directories_and_our_own_output_agree(mini, tmp_path):
     expected = mini("kaldi").prepare().content()
     assert mini("lhotse").prepare().content() == expected
+    for part in (tmp_path / "data").glob("*/utt2spk"):
+        write_cuts(part.parent, part.with_name("cuts.jsonl.gz"))
     for name in ("lhotse", "kaldi"):
         assert Prepared(name, tmp_path / "data", tmp_path / name).content() == expected
 
@@ -175,7 +178,7 @@ def test_lhotse_cuts_of_one_side_of_a_call(tmp_path):
     assert np.array_equal(data.parts["test"]["a-test"].load() * 32768, sides[20000:28000, 1])
     manifest = tmp_path / "cuts_test.jsonl"
     entry = manifest.read_text()
-    for old, new, cause in (('"speaker"', '"talker"', "has no 'speaker'"), ('"Yes."', "null", "text is null")):
+    for old, new, cause in (('"speaker"', '"talker"', "'talker'"), ('"Yes."', "null", "needs a speaker and a text")):
         manifest.write_text(entry.replace(old, new))
         with pytest.raises(InputError, match=f"cuts_test.jsonl:1: .*{cause}"):
             Prepared("lhotse", tmp_path, tmp_path / "again")

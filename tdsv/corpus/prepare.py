@@ -14,7 +14,7 @@ from tdsv.corpus.labelling import TrialTables
 from tdsv.corpus.naming import Names, kaldi_names
 from tdsv.corpus.pairing import default_models, default_trials
 from tdsv.corpus.rendering import Rendered, render, report_bad
-from tdsv.corpus.writing import data_dir_writer
+from tdsv.corpus.writing import write_rendered
 from tdsv.errors import InputError, TdsvError
 from tdsv.extras import require
 from tdsv.files import write_lines
@@ -67,20 +67,19 @@ def write_corpus(corpus: Corpus, name: str, out_dir: Path, nj: int) -> None:
     leaks.check_speakers(corpus)
     tables = _trial_tables(corpus, names) if corpus.test else None
 
-    with data_dir_writer() as write_data_dir:
-        good, bad = render(list(utterances.values()), out_dir / "wav", nj)
-        for part, own in parts.items():
-            if part != "test" or corpus.prompted:
-                bad |= {each.id: "its transcript holds no words" for each in own if not each.text}
-        report_bad(out_dir, parts, bad)
-        usable, digests = {}, {}  # by part, then by the corpus's own id
-        for part in parts:
-            usable[part] = {old: good[new] for old, new in names[part].items() if new not in bad}
-            digests[part] = {old: each.utterance.digest for old, each in usable[part].items()}
-        if tables:
-            leaks.check_audio(corpus, digests)
-        for part in parts:
-            write_data_dir(out_dir / part, list(usable[part].values()), corpus.genders)
+    good, bad = render(list(utterances.values()), out_dir / "wav", nj)
+    for part, own in parts.items():
+        if part != "test" or corpus.prompted:
+            bad |= {each.id: "its transcript holds no words" for each in own if not each.text}
+    report_bad(out_dir, parts, bad)
+    usable, digests = {}, {}  # by part, then by the corpus's own id
+    for part in parts:
+        usable[part] = {old: good[new] for old, new in names[part].items() if new not in bad}
+        digests[part] = {old: each.utterance.digest for old, each in usable[part].items()}
+    if tables:
+        leaks.check_audio(corpus, digests)
+    for part in parts:
+        write_rendered(out_dir / part, list(usable[part].values()), corpus.genders)
 
     write_lexicon(out_dir / "lexicon.txt", {word: lexicon[word] for word in words})
     _write_renamed(out_dir / "renamed.tsv", names)

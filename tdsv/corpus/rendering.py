@@ -31,39 +31,46 @@ def render(utterances: list[Utterance], wav_dir: Path, nj: int) -> tuple[dict[st
     by_recording = sorted(utterances, key=lambda each: each.source.recording() if each.source else "")
     wav_dir.mkdir(parents=True, exist_ok=True)
     good, bad = {}, {}
-    results = parallel_map(partial(_render, wav_dir=wav_dir.absolute()), by_recording, nj, "audio")
+    results = parallel_map(partial(_render_or_explain, wav_dir=wav_dir.absolute()), by_recording, nj, "audio")
     for each, result in zip(by_recording, results, strict=True):
         if isinstance(result, str):
             bad[each.id] = " ".join(result.split())
         else:
-            path, samples, digest = result
-            good[each.id] = Rendered(replace(each, source=File(path), digest=digest), path, samples)
+            good[each.id] = result
     return good, bad
 
 
-def _render(utterance: Utterance, wav_dir: Path) -> tuple[Path, int, str] | str:
+def _render_or_explain(utterance: Utterance, wav_dir: Path) -> Rendered | str:
     try:
-        pcm = np.rint(utterance.load() * 32768).clip(-32768, 32767).astype("<i2")
+        return render_one(utterance, wav_dir)
     except TdsvError as error:
         return str(error)
+
+
+def render_one(utterance: Utterance, wav_dir: Path) -> Rendered:
+    pcm = np.rint(utterance.load() * 32768).clip(-32768, 32767).astype("<i2")
     source = utterance.source
     where = f"{source.path}: " if isinstance(source, File) else ""
     if len(pcm) < MIN_SECONDS * RATE:
-        return f"{where}too short to hold a word ({len(pcm)} samples)"
+        raise TdsvError(f"{where}too short to hold a word ({len(pcm)} samples)")
     if pcm.min() == pcm.max():
-        return f"{where}digital silence"
+        raise TdsvError(f"{where}digital silence")
     digest = hashlib.sha256(pcm.data).hexdigest()[:32]
     form = (b"fmt ", 16, 1, 1, RATE, 2 * RATE, 2, 16)
     wav = struct.pack("<4sI4s4sIHHIIHH4sI", b"RIFF", 36 + pcm.nbytes, b"WAVE", *form, b"data", pcm.nbytes)
     wav += pcm.tobytes()
     if isinstance(source, File) and source.path.stat().st_size == len(wav) and source.path.read_bytes() == wav:
-        return source.path.absolute(), len(pcm), digest
-    name = re.sub(r"[^\w.-]|^\.", "_", utterance.id, flags=re.ASCII)[:120]
-    if name != utterance.id:
-        name += "-" + hashlib.sha256(utterance.id.encode()).hexdigest()[:12]
-    path = wav_dir / f"{name}.wav"
-    path.write_bytes(wav)
-    return path, len(pcm), digest
+        path = source.path.absolute()
+    else:
+        path = wav_dir / f"{file_stem(utterance.id)}.wav"
+        path.write_bytes(wav)
+    return Rendered(replace(utterance, source=File(path), digest=digest), path, len(pcm))
+
+
+def file_stem(name: str) -> str:
+    """A safe file name for an id, and another for every other id."""
+    stem = re.sub(r"[^\w.-]|^\.", "_", name, flags=re.ASCII)[:120]
+    return stem if stem == name else f"{stem}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
 
 
 def report_bad(out_dir: Path, parts: dict[str, list[Utterance]], bad: dict[str, str]) -> None:

@@ -7,7 +7,7 @@ from tdsv.audio.telephone import Handset
 from tdsv.corpus.datadir import read_data_dir, read_genders
 from tdsv.corpus.rendering import render, report_bad
 from tdsv.corpus.words import through
-from tdsv.corpus.writing import data_dir_writer
+from tdsv.corpus.writing import write_rendered
 from tdsv.errors import InputError
 from tdsv.files import write_lines
 
@@ -27,10 +27,9 @@ def simulate_data_dir(in_dir: Path, out_dir: Path, name: str, phone: Handset, se
         raise InputError(out_dir, "holds files that this step did not write; name a new or empty directory")
     write_lines(record, [phone.model_dump_json(indent=2)])
     utterances = [through(each, name, phone, seed) for each in originals]
-    with data_dir_writer() as write_data_dir:
-        good, bad = render(utterances, out_dir / "wav", nj)
-        report_bad(out_dir, {in_dir.resolve().name: utterances}, bad)
-        write_data_dir(out_dir, list(good.values()), genders)
+    good, bad = render(utterances, out_dir / "wav", nj)
+    report_bad(out_dir, {in_dir.resolve().name: utterances}, bad)
+    write_rendered(out_dir, list(good.values()), genders)
     for listing in ("model2utt", "trials"):
         if (in_dir / listing).exists():
             shutil.copyfile(in_dir / listing, out_dir / listing)
