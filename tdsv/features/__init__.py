@@ -3,5 +3,6 @@
 from tdsv.features.base import FrontEnd, KaldiFeatures
 from tdsv.features.filterbank import Cepstra, FilterPowers
 from tdsv.features.lpc import LpcCepstra
+from tdsv.features.whisper import Whisper
 
-__all__ = ["Cepstra", "FilterPowers", "FrontEnd", "KaldiFeatures", "LpcCepstra"]
+__all__ = ["Cepstra", "FilterPowers", "FrontEnd", "KaldiFeatures", "LpcCepstra", "Whisper"]
