@@ -7,6 +7,7 @@ front_ends:
     {type: cepstra, scale: linear, low_hz: 50, high_hz: 3950, filters: 24, cepstra: 16, equalise: true,
      log_power: false, noise_subtraction: 1.0, least_gain: 0.25, band_floor_db: -25}
   mfcc20: {type: cepstra, scale: mel, filters: 24, cepstra: 20}
+  fbank: {type: wespeaker-fbank}  # for the onnx verifier
   whisper:                        # downloads 290 MB when a system first uses it
     {type: whisper, layers: [2, 3, 4], weights: openai/whisper-base,
      sha256: 07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b}

@@ -19,6 +19,7 @@ verifiers:
   nearest-neighbour: {type: nearest-neighbour}
   gmm-ubm: {type: gmm-ubm}
   supervector: {type: supervector}
+  onnx: {type: onnx-embedding}  # set `weights` and `file` for another model
 
 # Checks judge everything but the voice. A calibrated system has `default_checks`, unless it lists its own `checks`.
 checks:
@@ -64,6 +65,11 @@ systems:
     si_model: robust
     parts:
       main: {front_end: mfcc20, compensation: cms, verifier: gmm-ubm, norm: s, simulated: true}
+
+  onnx:  # needs the onnx extra, and downloads its model
+    si_model: robust
+    parts:
+      main: {front_end: fbank, verifier: onnx, norm: s}
 
   default:
     si_model: robust
