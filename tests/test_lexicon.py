@@ -141,3 +141,35 @@ def test_many_numbers_keep_their_uniform_readings():
 def test_words_and_a_lexicons_own_digits_have_one_reading():
     assert readings("zero one one") == [("zero", "one", "one")]
     assert readings("1100", ("0", "1")) == [("1", "1", "0", "0")]
+
+
+@pytest.mark.parametrize(
+    ("text", "way"),
+    [
+        ("-5", "minus five"),
+        ("2 1/2", "two and a half"),
+        ("2¾", "two and three quarters"),
+        ("5/21/1984", "may twenty first nineteen eighty four"),
+        ("21.05.1984", "the twenty first of may nineteen eighty four"),
+        ("1984-05-21", "may twenty first nineteen eighty four"),
+        ("Sept. 21", "september twenty first"),
+        ("#5", "number five"),
+        ("$5m", "five million dollars"),
+        ("£2.5 million", "two point five million pounds"),
+        ("10k", "ten thousand"),
+        ("5€", "five euros"),
+        ("¥100", "a hundred yen"),
+        ("20°C", "twenty degrees celsius"),
+        ("2+2=4", "two plus two equals four"),
+        ("Henry VIII", "henry the eighth"),
+        ("Rocky IV", "rocky four"),
+        ("10.0.0.1", "ten dot zero dot zero dot one"),
+        ("1 000 000", "one million"),
+        ("1-800-555-0199", "one eight hundred five five five oh one nine nine"),
+        ("R2D2", "r two d two"),
+        ("AB12 at UCSD", "a b twelve at u c s d"),
+    ],
+)
+def test_signs_dates_and_initials_are_read_as_people_say_them(text, way):
+    assert tuple(way.split()) in readings(text)
+    assert readings(text)[0] == normalise(text)

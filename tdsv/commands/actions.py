@@ -19,6 +19,8 @@ def enroll(arguments: Namespace) -> None:
         arguments.text[0] if len(arguments.text) == 1 else arguments.text,
         prompted=arguments.prompted,
         replace=arguments.replace,
+        language=arguments.language,
+        lexicon=arguments.lexicon,
         channel=arguments.channel,
     )
     heard = f' of "{enrolled.text}"' if enrolled.text else ""
@@ -32,7 +34,9 @@ def verify(arguments: Namespace) -> int:
 
 
 def identify(arguments: Namespace) -> int:
-    decision = _voices(arguments).identify(arguments.audio, text=arguments.text, channel=arguments.channel)
+    decision = _voices(arguments).identify(
+        arguments.audio, text=arguments.text, language=arguments.language, channel=arguments.channel
+    )
     return _tell(decision, arguments.json)
 
 

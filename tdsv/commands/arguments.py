@@ -60,6 +60,8 @@ def _parsers() -> tuple[_Parser, dict[str, Any]]:
     add = command("enroll", actions.enroll, "Enrol a speaker from a few takes of their phrase.", "store", "speaker")
     add("takes", metavar="AUDIO", nargs="+")
     add("--text", required=True, action="append", help="the phrase; with --prompted, the digits of each take in turn")
+    _add_language(add)
+    add("--lexicon", metavar="FILE", help="lines of a word and its phones, in the model's phones or IPA")
     add("--prompted", action="store_true", help="the speaker will answer digit prompts")
     add("--replace", action="store_true", help="enrol over an existing speaker")
     add("--model", metavar="FILE", help="exp/NAME/systems/SYSTEM/model.tdsv (default: the bundled English model)")
@@ -71,6 +73,7 @@ def _parsers() -> tuple[_Parser, dict[str, Any]]:
 
     add = command("identify", actions.identify, "Find which enrolled speaker a recording is.", "store", "audio")
     add("--text", help="consider only the speakers with this phrase")
+    _add_language(add)
     _add_decision_options(add)
 
     add = command("prompt", actions.prompt, "Print fresh digits for a speaker's next attempt.", "store", "speaker")
@@ -105,6 +108,10 @@ def _add_decision_options(add: Callable[..., Any]) -> None:
     add("--allow-replayed-calls", dest="refuse_replayed_calls", action="store_false", help=about)
     _add_channel(add)
     _add_rate(add)
+
+
+def _add_language(add: Callable[..., Any]) -> None:
+    add("--language", metavar="CODE", default="en", help="the text's language, such as de or cmn (default: en)")
 
 
 def _add_channel(add: Callable[..., Any]) -> None:

@@ -16,7 +16,7 @@ from tdsv.corpus.words import LINE, WordTakes, in_noise, through
 from tdsv.errors import InputError, TdsvError
 from tdsv.files import numbered_lines, read_text
 from tdsv.grouping import grouped
-from tdsv.lexicon import Lexicon, english, normalise, read_lexicon
+from tdsv.lexicon import Lexicon, complete, english, normalise, read_lexicon
 from tdsv.lexicon.text import DIGITS
 
 __all__ = [
@@ -51,6 +51,7 @@ __all__ = [
     "add_models_and_trials",
     "calls_of_several",
     "cnorm_protocol",
+    "complete",
     "corpus_root",
     "default_models",
     "default_trials",

@@ -21,7 +21,7 @@ _IRREGULAR_ORDINALS = {
     "twelve": "twelfth",
 }
 _CURRENCIES = {"$": ("dollar", "cent", "cents"), "€": ("euro", "cent", "cents"), "£": ("pound", "penny", "pence")}
-_MONTH = re.compile("january|february|march|april|may|june|july|august|september|october|november|december")
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 
 NUMBER = re.compile(r"([$€£]?\d+(?:[.,:]\d+)*(?:(?:st|nd|rd|th|(?<=0)'?s)(?![^\W\d_]))?)")
 _AMOUNT = re.compile(r"(?P<currency>[$€£])?(?P<whole>[1-9]\d{0,2}(,\d{3})+|\d+)(\.(?P<fraction>\d+))?")
@@ -123,9 +123,9 @@ def _day_of_month(digits: str, before: str, after: str) -> list[str]:
     if len(digits) > 2 or not 1 <= int(digits) <= 31:
         return []
     day = _ordinals(digits)[0]
-    if _MONTH.fullmatch(before):
+    if before in MONTHS:
         return [day, f"the {day}"]
-    if _MONTH.fullmatch(after):
+    if after in MONTHS:
         return [f"{day} of", day] if before == "the" else [f"the {day} of", f"{day} of", day]
     return []
 

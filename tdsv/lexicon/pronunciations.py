@@ -1,19 +1,22 @@
-"""Pronunciation lexicons: the user's own, completed from CMUdict where they are English."""
+"""Pronunciation lexicons: the user's own, completed from CMUdict or espeak-ng."""
 
-import gzip
 import re
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from tdsv.errors import InputError, TdsvError
 from tdsv.files import numbered_lines, write_lines
+from tdsv.lexicon.cmudict import Pronunciations, english
+from tdsv.lexicon.derived import derived
+from tdsv.lexicon.espeak import guessed
+from tdsv.lexicon.languages import is_english, language_code
 from tdsv.lexicon.text import fold
 
-Lexicon = dict[str, tuple[tuple[str, ...], ...]]
+Lexicon = dict[str, Pronunciations]
 
-_CMUDICT = Path(__file__).parents[1] / "models" / "cmudict.txt.gz"
-_ARPABET = re.compile(r"(A[AEHOWY]|E[HRY]|I[HY]|O[WY]|U[HW])[012]?|[CDHJSTZ]H|NG|[BDFGKLMNPRSTVWYZ]")
+LONGEST_WORD = 64
+ARPABET_VOWEL = re.compile(r"(A[AEHOWY]|E[HRY]|I[HY]|O[WY]|U[HW])[012]?")
+_ARPABET = re.compile(f"{ARPABET_VOWEL.pattern}|[CDHJSTZ]H|NG|[BDFGKLMNPRSTVWYZ]")
 _ALTERNATIVE = re.compile(r"(?<=.)\(\d+\)$")
 _PROBABILITY = re.compile(r"[01]\.\d+")
 
@@ -21,6 +24,13 @@ _PROBABILITY = re.compile(r"[01]\.\d+")
 def read_lexicon(path: Path) -> Lexicon:
     """Lines of `word phone phone…`, as Kaldi and CMUdict write them. ARPAbet loses its stress digits."""
     lexicon: Lexicon = {}
+    for _, word, phones in lexicon_lines(path):
+        lexicon[word] = tuple(dict.fromkeys((*lexicon.get(word, ()), tuple(phones))))
+    return _unstressed(lexicon) if is_arpabet(lexicon) else lexicon
+
+
+def lexicon_lines(path: Path) -> Iterator[tuple[int, str, list[str]]]:
+    """The line number, word and phones of each entry."""
     for number, line in numbered_lines(path):
         if line.startswith((";;;", "# ")):
             continue
@@ -29,50 +39,51 @@ def read_lexicon(path: Path) -> Lexicon:
             del phones[0]
         if not phones:
             raise InputError(path, f"'{word}' has no phones; write the word, then its phones, with spaces", number)
-        word = fold(_ALTERNATIVE.sub("", word))
-        lexicon[word] = tuple(dict.fromkeys((*lexicon.get(word, ()), tuple(phones))))
-    return _unstressed(lexicon) if _is_arpabet(lexicon) else lexicon
+        yield number, fold(_ALTERNATIVE.sub("", word)), phones
 
 
 def write_lexicon(path: Path, lexicon: Lexicon) -> None:
     write_lines(path, (" ".join((word, *phones)) for word in sorted(lexicon) for phones in lexicon[word]))
 
 
-def complete(lexicon: Lexicon, words: Iterable[str]) -> Lexicon:
-    """`lexicon` with those of `words` that it lacks added from CMUdict. One error lists all that stay unknown."""
+def complete(lexicon: Lexicon, words: Iterable[str], language: str | None = None) -> Lexicon:
+    """`lexicon` with those of `words` that it lacks added. One error lists all that stay unknown.
+
+    With no `language` they come from CMUdict alone. With one, even English, the rest are guessed from their spelling.
+    """
     missing = sorted(set(words) - lexicon.keys())
     if not missing:
         return dict(lexicon)
-    if not _is_arpabet(lexicon):
-        raise TdsvError(
-            f"no pronunciation for: {', '.join(missing)}; add them to the lexicon "
-            "(its phones are not ARPAbet, so CMUdict cannot supply them)"
-        )
-    found = {word: english(word) for word in missing}
-    if unknown := [word for word in missing if not found[word]]:
-        raise TdsvError(
-            f"no pronunciation in the lexicon or CMUdict for: {', '.join(unknown)}; add them to the lexicon"
-        )
+    if not is_arpabet(lexicon):
+        raise _unknown(missing, "its phones are not ARPAbet, so CMUdict and espeak-ng cannot supply them")
+    if language is None:
+        found = {word: english(word) for word in missing}
+        if unknown := [word for word in missing if not found[word]]:
+            raise _unknown(unknown, "CMUdict lacks them")
+    else:
+        found = _from_spelling(missing, language_code(language))
     if any(phone.islower() for phone in _word_phones(lexicon)):
         found = {word: tuple(tuple(map(str.lower, phones)) for phones in ways) for word, ways in found.items()}
     return _unstressed(lexicon) | found
 
 
-def english(word: str) -> tuple[tuple[str, ...], ...]:
-    """CMUdict's pronunciations of a normalised word; none if it has no such word."""
-    dictionary, ways = _cmudict(), list[tuple[str, ...]]()
-    start = dictionary.find(f"\n{word} ".encode())
-    while start >= 0:
-        end = dictionary.find(b"\n", start + 1)
-        ways.append(tuple(dictionary[start:end].decode().split()[1:]))
-        start = dictionary.find(f"\n{word}({len(ways) + 1}) ".encode(), end)
-    return tuple(ways)
+def _from_spelling(words: list[str], language: str) -> Lexicon:
+    if any(len(word) > LONGEST_WORD for word in words):
+        raise TdsvError(f"a word may have {LONGEST_WORD} letters at most")
+    found = {word: derived(word) if is_english(language) else () for word in words}
+    if rest := [word for word in words if not found[word]]:
+        try:
+            guesses = dict(zip(rest, guessed(rest, language), strict=True))
+        except TdsvError as fault:
+            raise _unknown(rest, f"they cannot be guessed, as {fault}") from None
+        if unknown := [word for word in rest if not guesses[word]]:
+            raise _unknown(unknown, f"espeak-ng cannot read them in the language '{language}'")
+        found |= {word: (phones,) for word, phones in guesses.items()}
+    return found
 
 
-@cache
-def _cmudict() -> bytes:
-    # Searching the bytes takes a millisecond a word; parsing them all would take hundreds.
-    return b"\n" + gzip.decompress(_CMUDICT.read_bytes())
+def _unknown(words: list[str], cause: str) -> TdsvError:
+    return TdsvError(f"no pronunciation for: {', '.join(words)}; add them to the lexicon (--lexicon FILE); {cause}")
 
 
 def _word_phones(lexicon: Lexicon) -> set[str]:
@@ -80,8 +91,12 @@ def _word_phones(lexicon: Lexicon) -> set[str]:
     return {phone for word, ways in lexicon.items() if word[0] not in "<[!{" for phones in ways for phone in phones}
 
 
-def _is_arpabet(lexicon: Lexicon) -> bool:
-    phones = _word_phones(lexicon) - {"SIL", "sil"}
+def is_arpabet(lexicon: Lexicon) -> bool:
+    return are_arpabet(_word_phones(lexicon))
+
+
+def are_arpabet(phones: Collection[str]) -> bool:
+    phones = set(phones) - {"SIL", "sil", "SPN", "spn", "NSN", "nsn"}
     return any(all(_ARPABET.fullmatch(spell(phone)) for phone in phones) for spell in (str, str.swapcase))
 
 

@@ -6,12 +6,14 @@ from collections.abc import Container, Iterator
 from itertools import groupby, islice, product
 
 from tdsv.lexicon.brackets import without_marks
+from tdsv.lexicon.cmudict import english
 from tdsv.lexicon.numbers import DIGITS, NUMBER, ways_to_say
+from tdsv.lexicon.rewordings import rewordings
 
 MOST_READINGS = 32
 _MOST_MIXTURES = 512  # of the numbers' ways, that are ranked
 _SPOKEN_SIGNS = {"&": "and", "+": "plus", "%": "percent", "％": "percent", "@": "at"}
-_EDGE_PUNCTUATION = '.,;:!?"“”„«»()¿¡…。、，！？।؟،'
+EDGE_PUNCTUATION = '.,;:!?"“”„«»()¿¡…。、，！？।؟،'
 _DIGIT_WORDS = {str(value): word for value, word in enumerate(DIGITS)}
 _DOUBLE = re.compile(r"(?<!\S)(\d) \1(?!\S)")
 _TRIPLE = re.compile(r"(?<!\S)(\d) \1 \1(?!\S)")
@@ -19,7 +21,7 @@ _TRIPLE = re.compile(r"(?<!\S)(\d) \1 \1(?!\S)")
 
 def fold(text: str) -> str:
     """The one spelling under which a word is looked up."""
-    return unicodedata.normalize("NFC", text.lower()).replace("’", "'").replace("ʼ", "'")
+    return unicodedata.normalize("NFC", text.lower()).replace("’", "'").replace("ʼ", "'").replace("\u2011", "-")
 
 
 def normalise(text: str, known: Container[str] = ()) -> tuple[str, ...]:
@@ -34,11 +36,12 @@ def normalise(text: str, known: Container[str] = ()) -> tuple[str, ...]:
 def readings(text: str, known: Container[str] = ()) -> list[tuple[str, ...]]:
     """The usual English readings of `text`, up to MOST_READINGS: that of `normalise`, then the commonest first."""
     ranked = []
-    for keep_digits in False, True:  # "(room 46)" may be a mark, or part of the phrase
-        choices = _choices(without_marks(fold(text), known, keep_digits), known)
-        for rank, wording in enumerate(islice(_wordings(choices), MOST_READINGS)):
+    # "(room 46)" may be a mark, or part of the phrase.
+    texts = [without_marks(fold(each), known, keep) for each in rewordings(text) for keep in (False, True)]
+    for place, each in enumerate(dict.fromkeys(texts)):
+        for rank, wording in enumerate(islice(_wordings(_choices(each, known)), MOST_READINGS)):
             for rarity, words in enumerate(_spellings(wording, known)):
-                ranked.append((rank + 2 * rarity + keep_digits, words))
+                ranked.append((rank + 2 * rarity + bool(place), words))
     ranked.sort(key=lambda entry: entry[0])
     return list(dict.fromkeys(words for _, words in ranked))[:MOST_READINGS]
 
@@ -59,8 +62,8 @@ def _choices(text: str, known: Container[str]) -> list[list[str]]:
 
 
 def _pieces(token: str, known: Container[str]) -> Iterator[str]:
-    for whole in token, token.strip(_EDGE_PUNCTUATION):
-        if whole and whole in known:
+    for whole in token, token.strip(EDGE_PUNCTUATION):
+        if whole and (whole in known or _needs_its_hyphen(whole, known)):
             yield whole
             return
     for index, part in enumerate(NUMBER.split(token)):
@@ -70,8 +73,15 @@ def _pieces(token: str, known: Container[str]) -> Iterator[str]:
             yield from _words(part, known)
 
 
+def _needs_its_hyphen(token: str, known: Container[str]) -> bool:
+    """As "wi-fi" does, since "wi" is no word."""
+    if not re.fullmatch("[a-z]+(-[a-z]+)+", token) or not english(token):
+        return False
+    return not all(part in known or english(part) for part in token.split("-"))
+
+
 def _words(text: str, known: Container[str]) -> Iterator[str]:
-    for is_word, characters in groupby(text, _is_letter):
+    for is_word, characters in groupby(text, is_letter):
         piece = "".join(characters)
         if not is_word:
             yield from (_SPOKEN_SIGNS[sign] for sign in piece if sign in _SPOKEN_SIGNS)
@@ -81,7 +91,7 @@ def _words(text: str, known: Container[str]) -> Iterator[str]:
             yield word
 
 
-def _is_letter(character: str) -> bool:
+def is_letter(character: str) -> bool:
     # Marks and joiners are parts of words in many scripts, though not alphanumeric.
     return unicodedata.category(character)[0] in "LMN" or character in "'\u200c\u200d"
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from tdsv.audio.decode import Audio
 from tdsv.checks import replay
 from tdsv.errors import InputError, ModelFault, TdsvError, Unscorable
 from tdsv.hmm.phones import Grammar
+from tdsv.lexicon.languages import is_english
+from tdsv.lexicon.user import UserLexicon
 from tdsv.service import fingerprints
 from tdsv.service.claims import DIGITS, digits_claim, phrase_claims
 from tdsv.service.decisions import Policy
@@ -57,7 +60,16 @@ class Enrolment:
     """Takes are numbered from 1 as they are offered, kept or not."""
 
     def __init__(
-        self, path: Path, policy: Policy, models: Models, name: str, text: str | None, prompted: bool, replace: bool
+        self,
+        path: Path,
+        policy: Policy,
+        models: Models,
+        name: str,
+        text: str | None,
+        prompted: bool,
+        replace: bool,
+        language: str,
+        lexicon: UserLexicon | None,
     ) -> None:
         self._path, self._policy, self._name = path, policy, name
         self._text, self._prompted, self._replace = text, prompted, replace
@@ -70,7 +82,10 @@ class Enrolment:
                     self._system, self._digest = models.stored(store, self._model.id), digests[self._model.id]
         if text is None and not prompted:
             raise TdsvError("give the text of the pass-phrase")
-        self._readings = [] if text is None or prompted else phrase_claims(self._system, text)
+        if prompted and (lexicon is not None or not is_english(language)):
+            raise TdsvError("prompted digits are in the model's own language; give no language or lexicon with them")
+        self._phrase_claims = partial(phrase_claims, self._system, language=language, given=lexicon)
+        self._readings = [] if text is None or prompted else self._phrase_claims(text)
         # Before any take is asked for, and again once the reading has been heard.
         if self._readings:
             self._require_length(max(self._readings, key=self._system.segmenter.distinct_states))
@@ -132,7 +147,7 @@ class Enrolment:
             raise TdsvError("give the digits of each take of a prompted speaker")
         if self._prompted:
             return [digits_claim(self._system, text)]
-        if text != self._text and phrase_claims(self._system, text)[0] != self._readings[0]:
+        if text != self._text and self._phrase_claims(text)[0] != self._readings[0]:
             raise TdsvError("the takes of a pass-phrase must share one text; to enrol digits for prompts, say so")
         return self._readings
 

@@ -11,7 +11,9 @@ import numpy as np
 from tdsv.audio.decode import Audio
 from tdsv.errors import InputError, Unscorable
 from tdsv.grouping import grouped
-from tdsv.service.claims import phrase_readings
+from tdsv.hmm.phones import Grammar
+from tdsv.lexicon.text import fold, is_letter
+from tdsv.service.claims import phrase_lexicon, phrase_readings
 from tdsv.service.decisions import Decision, Policy, retry
 from tdsv.service.judging import Attempt, Scored
 from tdsv.service.models import Models
@@ -32,10 +34,17 @@ class _Match(NamedTuple):
 
 
 def identify(
-    path: Path, policy: Policy, models: Models, audio: Audio, text: str | None, rate: float | None, channel: int | None
+    path: Path,
+    policy: Policy,
+    models: Models,
+    audio: Audio,
+    text: str | None,
+    language: str,
+    rate: float | None,
+    channel: int | None,
 ) -> Decision:
     """An attempt against the best match alone, whom only an accept names. A locked speaker is never compared."""
-    speakers, systems = _candidates(path, models, text)
+    speakers, systems = _candidates(path, models, text, language)
     thresholds = {model: system.threshold(policy.false_accept_rate) for model, system in systems.items()}
     unlocked = [speaker for speaker in speakers if not speaker.locked]
     if not unlocked:
@@ -51,42 +60,55 @@ def identify(
     return decision if decision else replace(decision, speaker=None, reenrol=False)
 
 
-def _candidates(path: Path, models: Models, text: str | None) -> tuple[list[Speaker], dict[str, System]]:
+def _candidates(path: Path, models: Models, text: str | None, language: str) -> tuple[list[Speaker], dict[str, System]]:
     with transaction(path) as store:
         speakers = [speaker for speaker in store.speakers() if speaker.text]
         systems = {model: models.stored(store, model) for model in {speaker.model for speaker in speakers}}
     if text is not None:
-        phrases = {model: set(map(" ".join, phrase_readings(system, text))) for model, system in systems.items()}
-        speakers = [speaker for speaker in speakers if speaker.text in phrases[speaker.model]]
+        phrases = {model: _spellings(system, text, language) for model, system in systems.items()}
+        speakers = [speaker for speaker in speakers if _unspaced(speaker.text or "") in phrases[speaker.model]]
     if not speakers:
         phrase = "a pass-phrase" if text is None else f"the phrase {text!r}"
         raise InputError(path, f"nobody is enrolled with {phrase}", code="unknown_speaker")
     return speakers, {speaker.model: systems[speaker.model] for speaker in speakers}
 
 
+def _spellings(system: System, text: str, language: str) -> set[str]:
+    """With `text` as it was typed, since a lexicon given at enrolment may have kept a word such as "r2d2" whole."""
+    readings = phrase_readings(phrase_lexicon(system, language), text, language)
+    return {_unspaced(phrase) for phrase in (fold(text), *map(" ".join, readings))}
+
+
+def _unspaced(phrase: str) -> str:
+    return "".join(filter(is_letter, phrase))
+
+
 def _best_match(path: Path, speakers: Sequence[Speaker], systems: Mapping[str, System], samples: np.ndarray) -> _Match:
     """The recording is aligned once for each distinct phrase."""
     best, failure = None, Unscorable("too short for any enrolled phrase", code="too_short")
     for (model, _), group in grouped(speakers, lambda speaker: (speaker.model, speaker.text)).items():
-        attempt = None
-        try:
-            for batch, voiceprints in _batches(path, group):
-                attempt = attempt or Attempt(systems[model], samples, voiceprints[0].claim)
-                for scored, speaker, voiceprint in zip(attempt.scores(voiceprints), batch, voiceprints, strict=True):
-                    if scored.score > (best.scored.score if best else -np.inf):
-                        best = _Match(scored, speaker, voiceprint, attempt)
-        except Unscorable as fault:
-            failure = fault
+        attempts: dict[Grammar, Attempt] = {}  # one text may have been enrolled in several languages
+        for claim, batch in _batches(path, group):
+            if claim not in attempts:
+                attempts[claim] = Attempt(systems[model], samples, claim)
+            try:
+                scores = attempts[claim].scores([voiceprint for _, voiceprint in batch])
+            except Unscorable as fault:
+                failure = fault
+                continue
+            for scored, (speaker, voiceprint) in zip(scores, batch, strict=True):
+                if scored.score > (best.scored.score if best else -np.inf):
+                    best = _Match(scored, speaker, voiceprint, attempts[claim])
     if best is None:
         raise failure
     return best
 
 
-def _batches(path: Path, speakers: Sequence[Speaker]) -> Iterator[tuple[list[Speaker], list[Voiceprint]]]:
+def _batches(path: Path, speakers: Sequence[Speaker]) -> Iterator[tuple[Grammar, list[tuple[Speaker, Voiceprint]]]]:
     """Writers are not kept waiting, so anyone deleted or enrolled afresh meanwhile is left out."""
     for first in range(0, len(speakers), _VOICEPRINTS_AT_ONCE):
         with transaction(path) as store:
             batch = [each for each in speakers[first : first + _VOICEPRINTS_AT_ONCE] if store.still_holds(each)]
             blobs = [store.blob(speaker, "voiceprint") for speaker in batch]
-        if batch:
-            yield batch, [Voiceprint.from_bytes(blob, checked=True) for blob in blobs]
+        voiceprints = [Voiceprint.from_bytes(blob, checked=True) for blob in blobs]
+        yield from grouped(zip(batch, voiceprints, strict=True), lambda pair: pair[1].claim).items()

@@ -11,6 +11,7 @@ from tdsv.audio import RATE
 from tdsv.audio.chunks import Encoding
 from tdsv.audio.decode import Audio
 from tdsv.errors import InputError, TdsvError
+from tdsv.lexicon.user import UserLexicon
 from tdsv.service import identification, ledger
 from tdsv.service.decisions import Decision, Policy
 from tdsv.service.enrolment import MOST_TAKES, Enrolled, Enrolment
@@ -43,6 +44,8 @@ class Voices:
         *,
         prompted: bool = False,
         replace: bool = False,
+        language: str = "en",
+        lexicon: UserLexicon | None = None,
         rate: float | None = None,
         channel: int | None = None,
     ) -> Enrolled:
@@ -52,15 +55,25 @@ class Voices:
         texts = [text] * len(takes) if isinstance(text, str) else text
         if not isinstance(texts, Sequence) or len(texts) != len(takes):
             raise TdsvError(f"give one text, or one for each of the {len(takes)} takes")
-        enrolment = self.enrolment(speaker, texts[0], prompted=prompted, replace=replace)
+        enrolment = self.enrolment(
+            speaker, texts[0], prompted=prompted, replace=replace, language=language, lexicon=lexicon
+        )
         return enrolment.finish_with(takes, texts, rate, channel)
 
     @api_call
     def enrolment(
-        self, speaker: Name, text: str | None = None, *, prompted: bool = False, replace: bool = False
+        self,
+        speaker: Name,
+        text: str | None = None,
+        *,
+        prompted: bool = False,
+        replace: bool = False,
+        language: str = "en",
+        lexicon: UserLexicon | None = None,
     ) -> Enrolment:
         """Enrol take by take, each with its own verdict."""
-        return Enrolment(self.store, self.policy, self._models, checked_name(speaker), text, prompted, replace)
+        name = checked_name(speaker)
+        return Enrolment(self.store, self.policy, self._models, name, text, prompted, replace, language, lexicon)
 
     @api_call
     def verify(self, speaker: Name, audio: Audio, *, rate: float | None = None, channel: int | None = None) -> Decision:
@@ -87,10 +100,16 @@ class Voices:
 
     @api_call
     def identify(
-        self, audio: Audio, *, text: str | None = None, rate: float | None = None, channel: int | None = None
+        self,
+        audio: Audio,
+        *,
+        text: str | None = None,
+        language: str = "en",
+        rate: float | None = None,
+        channel: int | None = None,
     ) -> Decision:
         """Who is this, among those with a pass-phrase or with `text` as theirs?"""
-        return identification.identify(self.store, self.policy, self._models, audio, text, rate, channel)
+        return identification.identify(self.store, self.policy, self._models, audio, text, language, rate, channel)
 
     @api_call
     def prompt(self, speaker: Name) -> str:
