@@ -187,9 +187,9 @@ def test_a_bad_mapping_is_refused(lexicon):
 
 
 def test_verifying_needs_neither_espeak_nor_the_lexicon(tmp_path, request):
-    (tmp_path / "names.txt").write_text("r2d2 ˈwaɪldfaɪɚ\nvoyager V OY AH JH ER\n", "utf-8")
+    (tmp_path / "names.txt").write_text("operator ˈɑpəɹeɪtɚ\nr2d2 V OY AH JH ER\n", "utf-8")
     files = [str(wav(tmp_path, take, f"{number}.wav")) for number, take in enumerate(takes())]
-    store, text, call = tmp_path / "voices.db", "Operäjter R2D2 voyager", say(1)
+    store, text, call = tmp_path / "voices.db", "Operator Uaildfaier R2D2", say(1)
     options = ["--text", text, "--language", "de", "--lexicon", str(tmp_path / "names.txt")]
     assert not run(["enroll", str(store), "ann", *files, *options])
     (tmp_path / "names.txt").unlink()

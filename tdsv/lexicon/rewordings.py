@@ -14,7 +14,7 @@ _ROMAN = {"X" * (value // 10) + _ROMAN_UNITS[value % 10]: value for value in ran
 _ROMAN_NUMERAL = rf"\b({'|'.join(_ROMAN)})\b"
 _DATE = r"\b(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b"
 _FRACTION = r"(?<![\d/])(?:(\d+) )?(\d)[/⁄]([2-9]|10)(?![\d/])"
-_AMOUNT = r"(\d+(?:[.,]\d+){0,4})"
+_AMOUNT = r"(?<!\d)(\d+(?:[.,]\d+){0,4})"
 
 
 def _date(day: str, month: str, year: str, day_first: bool) -> str | None:
@@ -61,8 +61,8 @@ _RULES: tuple[tuple[str, Callable[[re.Match[str]], str | None]], ...] = (
     (r"(#|№|\b[Nn]o\.) ?(?=\d)", lambda _: " number "),
     (r"°([CF]\b)?", lambda match: f" degrees {_TEMPERATURES.get(match[1], '')}"),
     ("=", lambda _: " equals "),
-    (r"\d+(\.\d+){2,}", lambda match: match[0].replace(".", " point ")),
-    (r"\w+(\.\d+){2,}|\w\w\.(com|org|net)\b", lambda match: match[0].replace(".", " dot ")),
+    (r"\b\d+(\.\d+){2,}", lambda match: match[0].replace(".", " point ")),
+    (r"\b\w+(\.\d+){2,}|\w\w\.(com|org|net)\b", lambda match: match[0].replace(".", " dot ")),
     (_ROMAN_NUMERAL, lambda match: f"the {_ROMAN[match[0]]}th"),
     (_ROMAN_NUMERAL, lambda match: str(_ROMAN[match[0]])),
     (r"(?<![^\W\d])(?<!\d)[A-Z]{2,5}(?![^\W\d]|')", lambda match: " ".join(match[0])),
