@@ -77,7 +77,7 @@ def _from_spelling(words: list[str], language: str) -> Lexicon:
         except TdsvError as fault:
             raise _unknown(rest, f"they cannot be guessed, as {fault}") from None
         if unknown := [word for word in rest if not guesses[word]]:
-            raise _unknown(unknown, f"espeak-ng cannot read them in the language '{language}'")
+            raise _unknown(unknown, f"espeak-ng cannot read them as '{language}', so check --language too")
         found |= {word: (phones,) for word, phones in guesses.items()}
     return found
 
