@@ -99,6 +99,41 @@ def test_pipes_and_pickles_are_refused_unrun(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize(
+    "form", ["ark:{}.ark", "ark,s,cs:{}.ark", "scp:{}.list", "ark:gzip <{}.ark | gunzip -c |", "scp:cat {}.scp |"]
+)
+def test_kaldis_specifiers(tmp_path, form):
+    shutil.copy(written(tmp_path / "a.ark").with_suffix(".scp"), tmp_path / "a.list")
+    assert_holds(Archive(form.format(tmp_path / "a")), ENTRIES)
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ("ark:(cat a.ark; echo oops >&2; exit 3) | cat |", "status 3: oops"),
+        ("ark:head -c 500 a.ark |", "^ark:head -c 500 a.ark [|]: the entry for 'm400' is cut short"),
+        ("scp:echo 'a touch ran |' |", "commands are not run"),
+        ("ark:echo a PKL |", "pickles are never loaded"),
+        ("ark,scp:a.ark,a.scp", "one ark or one scp"),
+        ("ark,z:a.ark", "not a specifier"),
+        ("ark:none.ark", "No such file"),
+    ],
+)
+def test_bad_specifiers(tmp_path, monkeypatch, form, cause):
+    monkeypatch.chdir(written(tmp_path / "a.ark").parent)
+    with pytest.raises(InputError, match=cause):
+        Archive(form)
+
+
+@pytest.mark.parametrize("kind", [b"FM \4%b\4%b", b"DV \4%b%b", b"\4%b%b", b"CM2 12345678%b%b", b"CM 12345678%b%b"])
+@pytest.mark.parametrize("size", [2**31 - 1, -1, 9])
+def test_absurd_sizes_are_refused(tmp_path, kind, size):
+    packed = size.to_bytes(4, "little", signed=True)
+    (tmp_path / "a.ark").write_bytes(b"a \0B" + kind % (packed, packed) + bytes(30))
+    with pytest.raises(InputError, match="cut short"):
+        Archive(tmp_path / "a.ark")
+
+
 def test_a_truncated_ark_names_the_entry(tmp_path):
     ark = written(tmp_path / "a.ark")
     ark.write_bytes(ark.read_bytes()[:500])

@@ -1,24 +1,32 @@
-"""Kaldi's ark and scp files. kaldiio, whose licence is restrictive, only expands compressed matrices."""
+"""Kaldi's ark and scp files, through kaldiio.
+
+Three things are done here instead. kaldiio runs the commands that an scp names and unpickles entries, so it is handed
+only what is known to be a matrix. It takes integer vectors a number at a time. It fails on a text matrix that starts
+with a whole number, as Kaldi prints zero.
+"""
 
 import io
 import os
 import re
+import shutil
 import struct
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from tdsv.corpus.lists import KeyedList, locate
+from tdsv.corpus.pipes import run_pipe
 from tdsv.errors import InputError, TdsvError
-from tdsv.extras import require
 from tdsv.files import atomic
 
 _SIZED_INT = np.dtype([("size", "u1"), ("value", "<i4")])  # Kaldi puts each integer's width before it
-_FLOATS: dict[bytes, np.dtype] = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
+_BINARY_FLOATS = re.compile(rb"\0B([FD][MV]|CM[23]?) ")
+_SPECIFIER = re.compile(r"(\w+,)*(ark|scp)(,\w+)*:")
 _LOCATION = re.compile(r"(.+?)(?::(\d+))?(?:\[(\d+:\d+|:)?(?:,(\d+:\d+|:))?\])?")
 _KEY = re.compile(rb"[\s\0]*([^\s\0]+)[ \t]?")  # Kaldi pads an empty compressed matrix with zero bytes
 _HEADER_BYTES = 22
@@ -49,20 +57,20 @@ class ArkWriter:
 
     def write(self, key: str, array: np.ndarray) -> None:
         """Add a matrix or vector of floats, stored as float32, or a vector of integers, stored as int32."""
+        from kaldiio import save_mat
+
         if key.split() != [key]:
             raise TdsvError(f"{key!r} cannot be a key in a Kaldi archive: it must be one word")
-        if array.dtype.kind == "f" and array.ndim == 2:
-            header = struct.pack("<4sici", b"FM \4", len(array), b"\4", array.shape[1]) if array.size else _NO_MATRIX
-            body = np.ascontiguousarray(array, "<f4")
-        elif array.dtype.kind == "f" and array.ndim == 1:
-            header, body = struct.pack("<4si", b"FV \4", len(array)), np.ascontiguousarray(array, "<f4")
-        elif array.ndim == 1:
-            header, body = struct.pack("<ci", b"\4", len(array)), np.empty(len(array), _SIZED_INT)
-            body["size"], body["value"] = 4, array
-        else:
+        is_float = array.dtype.kind == "f"
+        if array.ndim != 1 and not (is_float and array.ndim == 2):
             raise TdsvError(f"a Kaldi archive cannot hold {key}, which is {array.dtype} of shape {array.shape}")
         start = self._offset + self._ark.write(f"{key} ".encode())
-        self._offset = start + self._ark.write(b"\0B" + header) + self._ark.write(body.data)
+        if not array.size:
+            array = array.reshape((0,) * array.ndim)  # Kaldi refuses a matrix with columns and no rows
+        if is_float:
+            self._offset = start + save_mat(self._ark, array.astype(np.float32, copy=False))
+        else:
+            self._offset = start + self._ark.write(_packed_integers(array))
         self._scp.write(f"{key} {self._path}:{start}\n")
 
 
@@ -81,7 +89,11 @@ class ArkWriters(ExitStack):
             self._writers[name].write(key, array)
 
 
-_NO_MATRIX = struct.pack("<4sici", b"FM \4", 0, b"\4", 0)  # Kaldi refuses a matrix with columns and no rows
+def _packed_integers(vector: np.ndarray) -> bytes:
+    sized = np.empty(1 + len(vector), _SIZED_INT)
+    sized["size"] = 4
+    sized["value"][0], sized["value"][1:] = len(vector), vector
+    return b"\0B" + sized.tobytes()
 
 
 class _Place(NamedTuple):
@@ -91,11 +103,25 @@ class _Place(NamedTuple):
 
 
 class Archive(Mapping[str, np.ndarray]):
-    """The entries of an .scp or an ark, each read when asked for: float32 matrices and vectors, or int32 vectors."""
+    """The entries of an .scp or an ark, each read when asked for: float32 matrices and vectors, or int32 vectors.
 
-    def __init__(self, path: Path) -> None:
+    `source` is a path, or one of Kaldi's specifiers, such as `scp:feats.scp`, `ark:-` or `ark:gunzip -c ali.1.gz |`.
+    """
+
+    def __init__(self, source: Path | str) -> None:
         self._descriptors: dict[Path, int] = {}
-        self._places = _read_scp(path) if path.suffix == ".scp" else self._scan(path.absolute())
+        name, is_scp = _parse_specifier(str(source))
+        path = Path(name)
+        if name != "-" and not name.endswith("|") and not path.is_fifo():
+            self._places = _read_scp(path) if is_scp else self._scan(path.absolute())
+            return
+        self._spool = tempfile.NamedTemporaryFile(prefix="tdsv-")  # noqa: SIM115 (it goes when this object does)
+        path = Path(self._spool.name)
+        try:
+            _copy_stream(name, self._spool)
+            self._places = _read_scp(path) if is_scp else self._scan(path)
+        except InputError as error:
+            raise InputError(source, error.cause, error.line) from None
 
     def __getitem__(self, key: str) -> np.ndarray:
         path, offset, part = self._places[key]
@@ -133,7 +159,7 @@ class Archive(Mapping[str, np.ndarray]):
     def _entry(self, key: str, path: Path, offset: int) -> tuple[np.ndarray, int]:
         try:
             return _read_entry(self._open(path), offset)
-        except (ValueError, OverflowError, struct.error):
+        except (ValueError, OverflowError, AssertionError, struct.error):
             cause = f"the entry for '{key}' is cut short, or is not a Kaldi matrix or vector (pickles are never loaded)"
             raise InputError(path, cause) from None
 
@@ -147,6 +173,45 @@ class Archive(Mapping[str, np.ndarray]):
             places[key] = _Place(path, offset + found.end())
             _, offset = self._entry(key, path, offset + found.end())
         return places
+
+
+def _parse_specifier(source: str) -> tuple[str, bool]:
+    """The file or command, and whether it gives an scp."""
+    if not _SPECIFIER.match(source):
+        return source, source.endswith(".scp")
+    from kaldiio import parse_specifier
+
+    try:
+        parsed = parse_specifier(source)
+    except ValueError as error:
+        raise InputError(source, f"is not a specifier that can be read ({error})") from None
+    if bool(parsed["ark"]) == bool(parsed["scp"]):
+        raise InputError(source, "must name one ark or one scp to read, as in ark:feats.ark")
+    return (parsed["ark"] or parsed["scp"]).strip(), bool(parsed["scp"])
+
+
+def _copy_stream(name: str, spool: IO[bytes]) -> None:
+    from kaldiio import open_like_kaldi
+
+    if name.endswith("|"):
+        try:
+            run_pipe(name[:-1], output=spool)  # kaldiio would not notice that it failed
+        except TdsvError as error:
+            raise InputError(name, str(error)) from None
+    else:
+        with open_like_kaldi(name, "rb") as stream:
+            shutil.copyfileobj(stream, spool)
+        spool.flush()
+
+
+def absolute_scp(path: Path) -> dict[str, str]:
+    """The scp's values, in a form that holds wherever they are copied to."""
+    places, values = _read_scp(path), {}
+    for key, value in KeyedList(path).items():
+        found = _LOCATION.fullmatch(value)
+        assert found
+        values[key] = f"{places[key].path}{value[found.end(1) :]}"
+    return values
 
 
 def _read_scp(path: Path) -> dict[str, _Place]:
@@ -170,39 +235,42 @@ def _inclusive(text: str | None) -> slice:
     return slice(int(first), int(last) + 1) if first else slice(None)
 
 
+class _EntryReader:
+    """One entry as a file for kaldiio, which checks no length. It keeps its own position, so forks can share an ark."""
+
+    def __init__(self, descriptor: int, offset: int, head: bytes) -> None:
+        self._descriptor, self._head, self.offset = descriptor, io.BytesIO(head), offset
+
+    def read(self, count: int) -> Any:
+        start, self.offset = self.offset, self.offset + count
+        data = self._head.read(count)
+        if len(data) == count:
+            return data
+        if count > 1 << 24 and count > os.fstat(self._descriptor).st_size:  # a damaged header must not exhaust memory
+            raise ValueError
+        body = np.empty(count, np.uint8).data
+        if os.preadv(self._descriptor, [body], start) < count:
+            raise ValueError
+        return body
+
+
 def _read_entry(descriptor: int, offset: int) -> tuple[np.ndarray, int]:
     """The array at `offset`, and the offset after it."""
     head = os.pread(descriptor, _HEADER_BYTES, offset)
     if head[:2] != b"\0B":
         return _read_text_entry(descriptor, offset)
     if head[2:3] == b"\4":
-        sized = _read_array(descriptor, offset + 7, struct.unpack_from("<i", head, 3), _SIZED_INT)
-        return sized["value"].astype(np.int32), offset + 7 + sized.nbytes
-    if head[2:3] in _FLOATS and head[3:5] in (b"M ", b"V "):
-        shape = struct.unpack_from("<xixi" if head[3:5] == b"M " else "<xi", head, 5)
-        start = offset + 5 + 5 * len(shape)
-        array = _read_array(descriptor, start, shape, _FLOATS[head[2:3]])
-        return array.astype(np.float32, copy=False), start + array.nbytes
-    kind = head[2:].partition(b" ")[0]
-    if kind not in (b"CM", b"CM2", b"CM3"):
+        (length,) = struct.unpack_from("<i", head, 3)
+        reader = _EntryReader(descriptor, offset + 7, b"")
+        sized = np.frombuffer(reader.read(length * _SIZED_INT.itemsize), _SIZED_INT)
+        return sized["value"].astype(np.int32), reader.offset
+    if not _BINARY_FLOATS.match(head):
         raise ValueError
-    require("recipe", "kaldiio")
     from kaldiio.matio import read_matrix_or_vector
 
-    rows, columns = struct.unpack_from("<ii", head, len(kind) + 11)
-    size = len(kind) + 19 + columns * {b"CM": rows + 8, b"CM2": 2 * rows, b"CM3": rows}[kind]
-    packed = io.BytesIO(_read_array(descriptor, offset, (size,), np.dtype("u1")).data)
-    return np.ascontiguousarray(read_matrix_or_vector(packed), np.float32), offset + size
-
-
-def _read_array(descriptor: int, offset: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    count = shape[0] * shape[-1] if len(shape) == 2 else shape[0]
-    if count > 1 << 24 and count > os.fstat(descriptor).st_size:  # a damaged header must not exhaust memory
-        raise ValueError
-    array = np.empty(shape, dtype)
-    if count and os.preadv(descriptor, [array.data], offset) < array.nbytes:
-        raise ValueError
-    return array
+    reader = _EntryReader(descriptor, offset, head)
+    array = read_matrix_or_vector(reader)
+    return array.astype(np.float32, order="C", copy=not array.flags.writeable), reader.offset
 
 
 def _read_text_entry(descriptor: int, offset: int) -> tuple[np.ndarray, int]:

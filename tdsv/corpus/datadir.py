@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from tdsv.corpus.lists import KeyedList, locate, search_bases
-from tdsv.corpus.sources import File, Pipe, Source
+from tdsv.corpus.sources import Archived, File, Pipe, Source
 from tdsv.errors import InputError, TdsvError
 from tdsv.files import numbered_lines
 
 GENDERS = {"m": "m", "male": "m", "f": "f", "female": "f"}
+Recording = File | Archived | Pipe
 
 
 @dataclass(frozen=True)
@@ -61,19 +62,26 @@ def read_data_dir(directory: Path, audio_channel: int | None = None) -> list[Utt
     ]
 
 
-def _read_sources(directory: Path, speakers: KeyedList, channel: int | None) -> dict[str, File | Pipe]:
-    listed = KeyedList(directory / "wav.scp")
+def read_wav_scp(listed: KeyedList, channel: int | None = None) -> dict[str, Recording]:
     bases = tuple(search_bases(listed.path))
-    recordings: dict[str, File | Pipe] = {}
+    recordings: dict[str, Recording] = {}
     for name, value in listed.items():
         if not value:
             raise listed.fault(name, "expected an id, a space, and a file or a command ending in |")
         line = listed.lines[name]
-        recordings[name] = (
-            Pipe(value[:-1].strip(), listed.path, line, bases, channel=channel)
-            if value.endswith("|")
-            else File(locate(value, listed.path, line), channel=channel)
-        )
+        archive, _, offset = value.rpartition(":")
+        if value.endswith("|"):
+            recordings[name] = Pipe(value[:-1].strip(), listed.path, line, bases, channel=channel)
+        elif archive and offset.isdecimal():
+            recordings[name] = Archived(locate(archive, listed.path, line), int(offset), channel=channel)
+        else:
+            recordings[name] = File(locate(value, listed.path, line), channel=channel)
+    return recordings
+
+
+def _read_sources(directory: Path, speakers: KeyedList, channel: int | None) -> dict[str, Recording]:
+    listed = KeyedList(directory / "wav.scp")
+    recordings = read_wav_scp(listed, channel)
     segments = KeyedList(directory / "segments", optional=True)
     utterances = segments if segments.path.exists() else listed
     utterances.check_keys_in(speakers, str(speakers.path))
@@ -81,7 +89,7 @@ def _read_sources(directory: Path, speakers: KeyedList, channel: int | None) -> 
     return {name: _segment(segments, name, recordings) for name in segments} or recordings
 
 
-def _segment(segments: KeyedList, name: str, recordings: dict[str, File | Pipe]) -> File | Pipe:
+def _segment(segments: KeyedList, name: str, recordings: dict[str, Recording]) -> Recording:
     try:
         recording, first, last, *side = segments[name].split()
         start, end = float(first), float(last)

@@ -1,7 +1,7 @@
 """Where an utterance's audio comes from. Sources nest: a simulated call of joined, trimmed files."""
 
 import re
-import subprocess
+import shlex
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ import numpy as np
 from tdsv.audio import RATE
 from tdsv.audio.decode import decode_audio, read_audio, to_telephone_rate
 from tdsv.audio.espeak import speak
+from tdsv.corpus.pipes import run_pipe
 from tdsv.errors import InputError, TdsvError
 
 if TYPE_CHECKING:
@@ -56,6 +57,46 @@ class File(Source):
 
 
 @dataclass(frozen=True)
+class Archived(Source):
+    """An audio file at `offset` in an archive, as Kaldi's wav-copy or ESPnet writes them, or a part of that file."""
+
+    path: Path
+    offset: int
+    start: float = 0.0
+    end: float | None = None
+    channel: int | None = None
+
+    def load(self) -> np.ndarray:
+        try:
+            return decode_audio(self._contents(), start=self.start, end=self.end, channel=self.channel)
+        except TdsvError as error:
+            raise InputError(self.recording(), str(error)) from None
+        except OSError as error:
+            raise InputError(self.path, f"cannot be read ({error.strerror})") from None
+
+    def files(self) -> Iterator[Path]:
+        yield self.path
+
+    def recording(self) -> str:
+        return f"{self.path}:{self.offset}"
+
+    def _contents(self) -> bytes:
+        size = self.path.stat().st_size
+        with self.path.open("rb") as stream:
+            stream.seek(min(self.offset, size))
+            head = stream.read(16)
+            if head.startswith(b"RIFF"):
+                skipped, length = 0, 8 + int.from_bytes(head[4:8], "little")
+            elif head.startswith(b"AUDIO") and len(head) > 5:  # then the width of the length, and the length
+                skipped = 6 + head[5]
+                length = int.from_bytes(head[6:skipped], "little")
+            else:
+                raise TdsvError("is not the start of an audio file (pickles are never loaded)")
+            stream.seek(self.offset + skipped)
+            return stream.read(min(length, size))
+
+
+@dataclass(frozen=True)
 class RawPcm(Source):
     """A headerless file of little-endian 16-bit samples."""
 
@@ -85,13 +126,13 @@ class Pipe(Source):
     channel: int | None = None
 
     def load(self) -> np.ndarray:
-        run = _run if self.start or self.end is not None else _run.__wrapped__
-        result = run(self.command, self._directory())
-        if result.returncode:
-            said = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise InputError(self.listing, f"the command failed with status {result.returncode}: {said}", self.line)
+        run = _run_once if self.start or self.end is not None else run_pipe
         try:
-            return decode_audio(result.stdout, start=self.start, end=self.end, channel=self.channel)
+            printed = run(self.command, self._directory())
+        except TdsvError as error:
+            raise InputError(self.listing, str(error), self.line) from None
+        try:
+            return decode_audio(printed, start=self.start, end=self.end, channel=self.channel)
         except TdsvError as error:
             raise InputError(self.listing, f"the command's output {error}", self.line) from None
 
@@ -100,6 +141,13 @@ class Pipe(Source):
         return (directory / word for word in self._words() if _is_file(directory / word))
 
     def recording(self) -> str:
+        return self.command
+
+    def from_anywhere(self) -> str:
+        """The command, made to find its files from any directory."""
+        directory = self._directory()
+        if any(_is_file(directory / word) for word in self._words() if not word.startswith("/")):
+            return f"cd {shlex.quote(str(directory))} && {self.command}"
         return self.command
 
     def _words(self) -> list[str]:
@@ -114,10 +162,7 @@ def _is_file(path: Path) -> bool:
     return len(path.name) < 256 and path.is_file()  # a command's argument may be longer than any file name
 
 
-@lru_cache(maxsize=2)  # the segments of a call's two sides share two runs
-def _run(command: str, directory: Path) -> "subprocess.CompletedProcess[bytes]":
-    arguments = ["bash", "-o", "pipefail", "-c", command]
-    return subprocess.run(arguments, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+_run_once = lru_cache(maxsize=2)(run_pipe)  # the segments of a call's two sides share two runs
 
 
 @dataclass(frozen=True)
