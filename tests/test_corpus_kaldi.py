@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import sys
 
+import kaldiio
 import numpy as np
 import pytest
 import soundfile
@@ -92,6 +94,43 @@ def test_ids_that_break_kaldis_order_are_renamed_only_inside(corpus, speakers):
     assert all(original[t.utterances[0]] == t.test for t in data.trials)
     assert not data.parts["enroll"].keys() & data.parts["test"].keys(), "one id is one recording"
     assert len(list(data.dir.glob("wav/*.wav"))) == 8
+
+
+def test_ids_that_kaldi_accepts_are_kept_whatever_the_other_parts_hold(corpus):
+    corpus.edit("[te]*/*", lambda text: re.sub(r"(?m)^(\w+)-([a-z]+)", r"\2_\1-", text))
+    assert not (corpus.prepare().dir / "renamed.tsv").exists()
+    corpus.add("train", "0", "t2")
+    assert {row["part"] for row in table(corpus.prepare().dir / "renamed.tsv")} == {"train"}
+
+
+@pytest.mark.parametrize("writer", ["yes", f"{sys.executable} -c 'print(1000000 * chr(48))'"])
+def test_a_pipe_may_stop_reading_early(tmp_path, writer):
+    short = noise_file(tmp_path / "short.wav")
+    write(tmp_path / "wav.scp", f"u {writer} | cat {short} |")
+    write(tmp_path / "utt2spk", "u s")
+    assert np.array_equal(read_data_dir(tmp_path)[0].load(), soundfile.read(short)[0])
+
+
+@pytest.mark.parametrize("style", [{}, {"write_function": "soundfile", "write_kwargs": {"format": "flac"}}])
+def test_audio_in_an_archive(tmp_path, style):
+    calls = dict(zip("ab", np.random.default_rng(0).integers(-9000, 9000, (2, 8000), np.int16), strict=True))
+    ark, scp = tmp_path / "wav.ark", tmp_path / "wav.scp"
+    kaldiio.save_ark(str(ark), {name: (8000, samples) for name, samples in calls.items()}, str(scp), **style)
+    write(scp, *scp.read_text().replace(f"{tmp_path}/", "").splitlines(), "c wav.ark:0")
+    write(tmp_path / "utt2spk", "u s", "v s", "w s")
+    write(tmp_path / "segments", "u a 0 -1", "v b 0.25 0.5", "w c 0 -1")
+    whole, part, misplaced = read_data_dir(tmp_path)
+    assert np.array_equal(whole.load() * 32768, calls["a"])
+    assert np.array_equal(part.load() * 32768, calls["b"][2000:4000])
+    with pytest.raises(InputError, match=r"wav.ark:0: is not the start of an audio file"):
+        misplaced.load()
+
+
+def test_trials_may_have_the_label_first(corpus):
+    corpus.append("test/trials", "a a-test1 target", "a b-test1 nontarget")
+    expected = corpus.prepare().content()
+    write(corpus.root / "test/trials", "1 a a-test1", "0 a b-test1")
+    assert corpus.prepare().content() == expected
 
 
 def test_segments_and_pipes_and_no_target_shares_a_recording_or_call(corpus):

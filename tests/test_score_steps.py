@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from corpus_helpers import write as write_list
 from recipes import ROOT, refusal, shell
 from scipy.spatial.distance import cdist
 
 from tdsv.corpus.archives import ArkWriter
+from tdsv.corpus.trial_lists import read_trial_list
 from tdsv.errors import FLOOR_SCORE
 from tdsv.evaluation.metrics import cllr, eer, min_cllr
 from tdsv.evaluation.scores import read_scores
@@ -86,5 +88,14 @@ def test_embeddings_are_scored_by_cosine_with_s_norm(tmp_path, rng):
     )
     expected = np.mean([(raw - side.mean(axis=1)) / side.std(axis=1) for side in near], axis=0)
     np.testing.assert_allclose(list(read_scores(tmp_path / "out").values()), expected, atol=1e-4)
+    labelled = (tmp_path / "out").read_text()
+    for lines in (["m t0", "m t1"], ["1 m t0", "1 m t1"], ["test\tmodel\tlabel", "t0\tm\ttarget", "t1\tm\ttarget"]):
+        assert [trial[1:3] for trial in read_trial_list(write_list(tmp_path / "trials", *lines))] == [
+            ("m", "t0"),
+            ("m", "t1"),
+        ]
+    write(tmp_path, trials=["m t0", "m t1"])
+    shell(tmp_path, command[0], "scp:e.scp", "ark:cat t.ark |", *command[3:])
+    assert (tmp_path / "out").read_text() == labelled
     command[3] = "wrong"
     assert "wrong:2: t.ark has no vector for 't9'" in refusal(tmp_path, *command)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import product
 
 from tdsv.corpus.datadir import Utterance
 from tdsv.errors import TdsvError
@@ -16,23 +17,30 @@ _SCHEMES: tuple[Callable[[str, str], str], ...] = (
 
 
 def kaldi_names(parts: dict[str, list[Utterance]]) -> Names:
-    """The corpus's own ids if they will do, else ids that start with the speaker. One id is one utterance."""
+    """A part's own ids if Kaldi accepts them, else ids that start with the speaker. One id is one utterance."""
     for part, utterances in parts.items():
         _check_labels(part, utterances)
     distinct = {each for utterances in parts.values() for each in utterances}
     uses = Counter(each.id for each in distinct)
-    for scheme in _SCHEMES:
-        names: Names = {part: {} for part in parts}
-        named = set()
-        for part, utterances in parts.items():
-            for each in utterances:
-                unique = each.id if uses[each.id] == 1 else f"{each.id}-{part}"
-                name = scheme(each.speaker, unique)
-                names[part][each.id] = name
-                named.add((name, each))
-        if _satisfy_kaldi(named):
-            return names
-    raise TdsvError("the utterances cannot be given ids that sort as their speakers do; take '!' out of speaker ids")
+    names: Names = {}
+    taken: dict[str, Utterance] = {}
+    for scheme, (part, utterances) in product(_SCHEMES, parts.items()):
+        if part in names:
+            continue
+        named = {}
+        for each in utterances:
+            unique = each.id if uses[each.id] == 1 else f"{each.id}-{part}"
+            named[scheme(each.speaker, unique)] = each
+        is_unique = len(named) == len(utterances) and all(taken.get(name, each) == each for name, each in named.items())
+        speakers = [named[name].speaker for name in sorted(named)]
+        if is_unique and speakers == sorted(speakers):
+            names[part] = {each.id: name for name, each in named.items()}
+            taken |= named
+    if len(names) < len(parts):
+        raise TdsvError(
+            "the utterances cannot be given ids that sort as their speakers do; take '!' out of speaker ids"
+        )
+    return names
 
 
 def _check_labels(part: str, utterances: list[Utterance]) -> None:
@@ -43,10 +51,3 @@ def _check_labels(part: str, utterances: list[Utterance]) -> None:
         for label in (each.id, each.speaker, each.call, each.channel):
             if label is not None and label.split() != [label]:
                 raise TdsvError(f"{label!r}, of utterance '{each.id}' in {part}, must be one word with no spaces")
-
-
-def _satisfy_kaldi(named: set[tuple[str, Utterance]]) -> bool:
-    """No name is used twice, and sorting by name also sorts by speaker."""
-    rows = sorted((name, each.speaker) for name, each in named)
-    speakers = [speaker for _, speaker in rows]
-    return len({name for name, _ in rows}) == len(rows) and speakers == sorted(speakers)

@@ -1,6 +1,5 @@
 """What a user may keep beside their recordings: a lexicon, models and trials. Those that are absent are made."""
 
-import sys
 from pathlib import Path
 
 from pydantic import NonNegativeInt, PositiveInt
@@ -9,13 +8,13 @@ from tdsv.corpus.datadir import Utterance, read_model2utt
 from tdsv.corpus.description import Corpus, Options, Pairing
 from tdsv.corpus.lists import natural
 from tdsv.corpus.pairing import default_models, default_trials
+from tdsv.corpus.trial_lists import read_trial_list
 from tdsv.errors import InputError
 from tdsv.files import numbered_lines
 from tdsv.grouping import grouped
 from tdsv.lexicon import Lexicon, read_lexicon
 
 OWN_RECORDINGS = "Your own recordings"
-_LABELS = {"target": True, "nontarget": False}
 
 
 class LexiconOptions(Options):
@@ -60,7 +59,7 @@ def add_models_and_trials(corpus: Corpus, root: Path, options: ListOptions) -> N
     corpus.lists += [model2utt, trials]
     if model2utt.exists():
         corpus.models = _read_models(model2utt, corpus)
-    corpus.prompted = _seems_prompted(corpus) if options.prompted is None else options.prompted
+    corpus.prompted = seems_prompted(corpus) if options.prompted is None else options.prompted
     if corpus.prompted and options.prompted is None:
         corpus.notes.append("Models are enrolled on several texts, so each test's transcript was taken as its prompt.")
     listed = bool(corpus.models)
@@ -77,7 +76,7 @@ def add_models_and_trials(corpus: Corpus, root: Path, options: ListOptions) -> N
         corpus.models = {trial.model: corpus.models[trial.model] for trial in corpus.trials}
 
 
-def _seems_prompted(corpus: Corpus) -> bool:
+def seems_prompted(corpus: Corpus) -> bool:
     """Whether most models have several texts; or, with no models, most speakers do and most tests say others."""
     enrolments = corpus.enrolments() or grouped(corpus.enroll, lambda each: each.speaker)
     if sum(len({each.text for each in own}) > 1 for own in enrolments.values()) <= len(enrolments) / 2:
@@ -102,13 +101,9 @@ def _read_models(path: Path, corpus: Corpus) -> dict[str, list[str]]:
 
 def _read_trials(path: Path, corpus: Corpus) -> list[Pairing]:
     tests, labels = {each.id for each in corpus.test}, dict[tuple[str, str], bool]()
-    for number, line in numbered_lines(path):
-        fields = line.split()
-        if len(fields) != 3:
-            raise InputError(path, "expected `model utterance target|nontarget`, with spaces between", number)
-        model, test, target = sys.intern(fields[0]), sys.intern(fields[1]), _LABELS.get(fields[2].lower())
+    for number, model, test, target in read_trial_list(path):
         if target is None:
-            raise InputError(path, f"unknown label '{fields[2]}'; write target or nontarget", number)
+            raise InputError(path, "expected `model utterance target|nontarget`, or `1|0 model utterance`", number)
         if model not in corpus.models:
             raise InputError(path, f"unknown model '{model}'; list it in enroll/model2utt", number)
         if test not in tests:
