@@ -13,7 +13,7 @@ def default_models(corpus: Corpus) -> dict[str, list[str]]:
     """One model a speaker, or one for each of their pass-phrases, named `speaker-its_words`."""
     models = {}
     for speaker, utterances in grouped(corpus.enroll, lambda each: each.speaker).items():
-        phrases = grouped(utterances, lambda each: _phrase(each, corpus))
+        phrases = grouped(utterances, lambda each: phrase_of(each, corpus))
         for text, takes in phrases.items():
             name = speaker if len(phrases) == 1 else f"{speaker}-{text.replace(' ', '_')}"
             models[name] = [take.id for take in takes]
@@ -26,18 +26,20 @@ def calls_of_several(tests: list[Utterance]) -> dict[str, list[str]]:
     return {call: [each.id for each in phrases] for call, phrases in calls.items() if call and len(phrases) > 1}
 
 
-def _occasions(utterances: list[Utterance]) -> set[tuple[str, str]]:
+def occasions(utterances: list[Utterance]) -> set[tuple[str, str]]:
     """The calls and the recordings that the utterances come from."""
-    occasions = set()
+    found = set()
     for utterance in utterances:
         if utterance.call:
-            occasions.add(("call", utterance.call))
+            found.add(("call", utterance.call))
         if utterance.source:
-            occasions.update(("recording", take.recording()) for take in utterance.source.takes())
-    return occasions
+            found.update(("recording", take.recording()) for take in utterance.source.takes())
+        else:
+            found.add(("recording", utterance.id))
+    return found
 
 
-def _phrase(utterance: Utterance, corpus: Corpus) -> str:
+def phrase_of(utterance: Utterance, corpus: Corpus) -> str:
     """What an impostor must also say. With prompts, any text will do."""
     return "" if corpus.prompted else utterance.text
 
@@ -51,7 +53,7 @@ def default_trials(corpus: Corpus, impostors: int | None = None) -> list[Pairing
     tests = corpus.tests()
     speaker_of = {test: phrases[0].speaker for test, phrases in tests.items()}
     by_speaker = grouped(tests, lambda test: speaker_of[test])
-    by_phrase = grouped(sorted(tests), lambda test: _phrase(tests[test][0], corpus))
+    by_phrase = grouped(sorted(tests), lambda test: phrase_of(tests[test][0], corpus))
 
     @cache
     def candidates(phrase: str, gender: str | None) -> list[str]:
@@ -62,11 +64,11 @@ def default_trials(corpus: Corpus, impostors: int | None = None) -> list[Pairing
 
     trials = []
     for model, enrolment in corpus.enrolments().items():
-        speaker, enrolled_on = enrolment[0].speaker, _occasions(enrolment)
+        speaker, enrolled_on = enrolment[0].speaker, occasions(enrolment)
         own = by_speaker.get(speaker, [])
-        trials += [Pairing(model, test) for test in own if enrolled_on.isdisjoint(_occasions(tests[test]))]
+        trials += [Pairing(model, test) for test in own if enrolled_on.isdisjoint(occasions(tests[test]))]
 
-        pool = candidates(_phrase(enrolment[0], corpus), corpus.genders.get(speaker))
+        pool = candidates(phrase_of(enrolment[0], corpus), corpus.genders.get(speaker))
         if impostors is not None and len(pool) > impostors:
             # The pool holds the speaker's own tests too, so draw enough to spare them.
             pool = random.Random(model).sample(pool, min(len(pool), impostors + len(own)))

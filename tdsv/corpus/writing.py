@@ -4,28 +4,31 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tdsv.audio import RATE
+from tdsv.corpus.datadir import Utterance
 from tdsv.corpus.rendering import Rendered
 from tdsv.files import write_lines
 from tdsv.grouping import grouped
 
 
 def write_rendered(directory: Path, rendered: list[Rendered], genders: dict[str, str]) -> None:
-    utterances = sorted((each.utterance for each in rendered), key=lambda each: each.id)
-    speakers = grouped(utterances, lambda each: each.speaker)
-    files: dict[str, dict[str, object]] = {
-        "wav.scp": {each.utterance.id: each.path for each in rendered},
-        "utt2dur": {each.utterance.id: each.samples / RATE for each in rendered},
-        "utt2spk": {each.id: each.speaker for each in utterances},
-        "spk2utt": {speaker: " ".join(each.id for each in own) for speaker, own in speakers.items()},
-        "text": {each.id: each.text for each in utterances} if any(each.text for each in utterances) else {},
-        "utt2digest": {each.id: each.digest for each in utterances},
-        "utt2call": {each.id: each.call for each in utterances if each.call},
-        "utt2channel": {each.id: each.channel for each in utterances if each.channel},
-    }
+    utterances = [each.utterance for each in rendered]
+    write_speakers(directory, utterances, genders)
+    write_list(directory / "wav.scp", {each.utterance.id: each.path for each in rendered})
+    write_list(directory / "utt2dur", {each.utterance.id: each.samples / RATE for each in rendered})
+    write_list(directory / "utt2digest", {each.id: each.digest for each in utterances})
+    write_list(directory / "utt2channel", {each.id: each.channel for each in utterances if each.channel})
+    if any(each.text for each in utterances):
+        write_list(directory / "text", {each.id: each.text for each in utterances})
+
+
+def write_speakers(directory: Path, utterances: list[Utterance], genders: dict[str, str]) -> None:
+    """Who spoke each utterance, and in which call."""
+    speakers = grouped(sorted(utterances, key=lambda each: each.id), lambda each: each.speaker)
+    write_list(directory / "utt2spk", {each.id: each.speaker for each in utterances})
+    write_list(directory / "spk2utt", {speaker: " ".join(each.id for each in own) for speaker, own in speakers.items()})
+    write_list(directory / "utt2call", {each.id: each.call for each in utterances if each.call})
     if genders.keys() >= speakers.keys():  # Kaldi accepts all or none
-        files["spk2gender"] = {speaker: genders[speaker] for speaker in speakers}
-    for name, values in files.items():
-        write_list(directory / name, values)
+        write_list(directory / "spk2gender", {speaker: genders[speaker] for speaker in speakers})
 
 
 def write_list(path: Path, values: Mapping[str, object]) -> None:
