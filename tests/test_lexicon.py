@@ -35,10 +35,18 @@ def test_kaldi_and_cmudict_forms_give_one_lexicon(tmp_path):
         "zero Z IH R OW\nzero Z IY R OW\nzero Z IH R OW",
         "\ufeff;;; comment\r\nZERO\tZ IH1 R OW0\r\n\r\nZERO(2)  Z IY1 R OW0 # rarer\r\n",
         "zero 1.0 Z IH R OW\nzero 0.25 Z IY R OW\n",
+        "zero 1 Z IH R OW\nzero 1 Z IY R OW\n",
+        "zero 1 Z IH R OW\nzero 5e-05 Z IY R OW\n",
+        "zero\t0.99\t0.16\t2.25\t1\tZ IH R OW\nzero\tZ IY R OW\n",
     ):
         assert lexicon_of(tmp_path, text) == expected
     write_lexicon(tmp_path / "again.txt", expected)
     assert read_lexicon(tmp_path / "again.txt") == expected
+
+
+def test_a_digit_may_be_a_phone(tmp_path):
+    for text in ("eux 2\nun 9 n\nla l a", "eux 1.0 2\nun 1.0 9 n\nla 1.0 l a"):
+        assert lexicon_of(tmp_path, text) == {"eux": (("2",),), "un": (("9", "n"),), "la": (("l", "a"),)}
 
 
 def test_a_word_without_phones_names_its_line(tmp_path):

@@ -18,7 +18,7 @@ LONGEST_WORD = 64
 ARPABET_VOWEL = re.compile(r"(A[AEHOWY]|E[HRY]|I[HY]|O[WY]|U[HW])[012]?")
 _ARPABET = re.compile(f"{ARPABET_VOWEL.pattern}|[CDHJSTZ]H|NG|[BDFGKLMNPRSTVWYZ]")
 _ALTERNATIVE = re.compile(r"(?<=.)\(\d+\)$")
-_PROBABILITY = re.compile(r"[01]\.\d+")
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def read_lexicon(path: Path) -> Lexicon:
@@ -31,15 +31,28 @@ def read_lexicon(path: Path) -> Lexicon:
 
 def lexicon_lines(path: Path) -> Iterator[tuple[int, str, list[str]]]:
     """The line number, word and phones of each entry."""
-    for number, line in numbered_lines(path):
-        if line.startswith((";;;", "# ")):
-            continue
-        word, *phones = line.partition(" # ")[0].split()
-        if phones and _PROBABILITY.fullmatch(phones[0]):  # Kaldi's lexiconp.txt
-            del phones[0]
+    lines = [(number, line) for number, line in numbered_lines(path) if not line.startswith((";;;", "# "))]
+    entries = [(number, line.partition(" # ")[0].split()) for number, line in lines]
+    weighted = _has_probabilities([fields[1] for _, fields in entries if len(fields) > 1])
+    for number, (word, *fields) in entries:
+        phones = _without_probabilities(fields) if weighted else fields
         if not phones:
             raise InputError(path, f"'{word}' has no phones; write the word, then its phones, with spaces", number)
         yield number, fold(_ALTERNATIVE.sub("", word)), phones
+
+
+def _has_probabilities(second_column: list[str]) -> bool:
+    """Judged on the whole file, because a digit may be a phone, as in SAMPA."""
+    numbers = [field for field in second_column if _NUMBER.fullmatch(field)]
+    return numbers == second_column or not all(number.isdecimal() for number in numbers)
+
+
+def _without_probabilities(fields: list[str]) -> list[str]:
+    """lexiconp.txt has one before the phones. Kaldi's lexiconp_silprob.txt has four, as the Montreal aligner may."""
+    for count in (4, 1):
+        if len(fields) >= count and all(_NUMBER.fullmatch(field) for field in fields[:count]):
+            return fields[count:]
+    return fields
 
 
 def write_lexicon(path: Path, lexicon: Lexicon) -> None:
