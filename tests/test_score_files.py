@@ -133,6 +133,41 @@ def test_faults_in_a_score_file(file, last, message):
         scores_for(read_key(file("trials", TRIALS)), file("scores", f"a u 1\na v 2\n{last}"))
 
 
+@pytest.mark.parametrize("names", ["abuv", "1023"], ids=["words", "numbers"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{model} {test} {score}",
+        "{score} {model} {test}",
+        "{model} {test} {score} {label}",
+        "{model} {test} {score} {flag}",
+        "{model} {test} {flag} {score}",
+        "{model} {test} {label} {score}",
+        "{flag} {model} {test} {score}",
+        "{score} {flag} {model} {test}",
+    ],
+)
+def test_other_toolkits_score_files(file, layout, names):
+    a, b, u, v = names
+    trials = [(a, u, "target", 1, 1), (a, v, "nontarget", 0, -0.5), (b, v, "target", 1, 7)]
+    rows = [dict(zip(("model", "test", "label", "flag", "score"), each, strict=True)) for each in trials]
+    key = read_key(file("trials", "\n".join("{model} {test} {label}".format(**row) for row in rows)))
+    path = file("scores", "\n".join(layout.format(**row) for row in reversed(rows)))
+    assert scores_for(key, path).tolist() == [1, -0.5, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a u 1.5 target\nb v 2.5 nontarget\na v 0.5 nontarget", "scores:2: the label .* contradicts .*trials:3"),
+        ("a u 1.5 0.25\na v 2.5 0.5\nb v 0.5 0.75", "scores:1: unknown label '0.25'"),
+    ],
+)
+def test_a_fourth_column_must_be_the_trials_label(file, text, message):
+    with pytest.raises(InputError, match=message):
+        scores_for(read_key(file("trials", TRIALS)), file("scores", text))
+
+
 def test_reasons_must_match_the_floors(file):
     key, path = read_key(file("trials", TRIALS)), file("s.txt", "a u -1000000\na v 2\nb v -1e6\n")
     file("s.unscorable", "a u digital silence\n")

@@ -1,4 +1,4 @@
-"""Score files (`model test score`), and the reasons for unscorable trials that lie beside them."""
+"""Score files, as tdsv and other toolkits write them, and the reasons for unscorable trials that lie beside them."""
 
 from pathlib import Path
 
@@ -8,6 +8,17 @@ from tdsv.errors import FLOOR_SCORE, InputError
 from tdsv.evaluation.columns import Coded, Columns, parse_fields
 from tdsv.evaluation.key import Key, refuse_repeats, trial_ids
 from tdsv.files import numbered_lines, read_text
+
+_LAYOUTS = (
+    ("model", "test", "score"),  # Kaldi's, and ours
+    ("score", "model", "test"),  # VoxSRC's
+    ("model", "test", "score", "label"),  # WeSpeaker's
+    ("model", "test", "label", "score"),  # SpeechBrain's
+    ("label", "model", "test", "score"),  # a VoxCeleb list with the score added
+    ("score", "label", "model", "test"),
+)
+_IS_TARGET = {"target": True, "nontarget": False, "1": True, "0": False}
+_LINES_TO_TELL_LAYOUT = 50
 
 
 def read_scores(path: Path) -> dict[tuple[str, str], float]:
@@ -19,8 +30,9 @@ def read_scores(path: Path) -> dict[tuple[str, str], float]:
 
 def scores_for(key: Key, path: Path, subset: bool = False) -> np.ndarray:
     """The score of each row of the key. The file may hold other trials too only if the key is a `subset`."""
-    table, values = _read(path)
+    table, values = _read(path, key)
     if table["model"] == key.models and table["test"] == key.tests:
+        _check_labels(table, key, np.arange(len(key)))
         return values
     rows = key.rows_of(table["model"], table["test"])
     listed = rows >= 0
@@ -28,6 +40,7 @@ def scores_for(key: Key, path: Path, subset: bool = False) -> np.ndarray:
         row = int(listed.argmin())
         raise table.error(row, _why_unlisted(key, table["model"][row], table["test"][row]))
     refuse_repeats(table, np.where(listed, rows, -1 - np.arange(len(rows))))
+    _check_labels(table, key, rows)
     scores = np.full(len(key), np.nan)
     scores[rows[listed]] = values[listed]
     if len(missing := np.flatnonzero(np.isnan(scores))):
@@ -57,8 +70,47 @@ def unscorable_reasons(key: Key, path: Path, scores: np.ndarray, subset: bool = 
     return reasons
 
 
-def _read(path: Path) -> tuple[Columns, np.ndarray]:
-    table = parse_fields(path, read_text(path), ("model", "test", "score"))
+def _layout(text: str, key: Key | None) -> tuple[str, ...]:
+    """The layout that fits most of the first lines; the key tells names from scores where both are numbers."""
+    lines = text.lstrip().split("\n", _LINES_TO_TELL_LAYOUT)
+    rows = [line.split() for line in lines[:_LINES_TO_TELL_LAYOUT]]
+    models, tests = (set(key.model_ids.names), set(key.test_ids.names)) if key else (set(), set())
+
+    def fitting_cells(layout: tuple[str, ...]) -> int:
+        count = 0
+        for row in rows:
+            if len(row) == len(layout):
+                cells = dict(zip(layout, row, strict=True))
+                count += _is_number(cells["score"]) + (cells.get("label", "").lower() in _IS_TARGET)
+                count += (cells["model"] in models) + (cells["test"] in tests)
+        return count
+
+    same_width = [layout for layout in _LAYOUTS if len(layout) == len(rows[0])]
+    return max(same_width, key=fitting_cells, default=_LAYOUTS[0])
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _check_labels(table: Columns, key: Key, rows: np.ndarray) -> None:
+    """Labels in a score file must be the key's. `rows` has each line's row of the key, or -1."""
+    if "label" not in table.cells:
+        return
+    is_target = np.array([_IS_TARGET[label] for label in table["label"]])
+    for row in np.flatnonzero((rows >= 0) & (is_target != key.is_target[rows]))[:1]:
+        raise table.error(row, f"the label {table['label'][row]!r} contradicts {key.path}:{key.lines[rows[row]]}")
+
+
+def _read(path: Path, key: Key | None = None) -> tuple[Columns, np.ndarray]:
+    text = read_text(path)
+    table = parse_fields(path, text, _layout(text, key))
+    if "label" in table.cells:
+        table.cells["label"] = table.choices("label", list(_IS_TARGET))
     cells = table["score"]
     remaining = iter(cells)
     try:
