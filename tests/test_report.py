@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +15,17 @@ from made_trials import HOSTILE, PEER_SCORES, full_key, needs_peer_scores, rando
 from tdsv.errors import FLOOR_SCORE
 from tdsv.evaluation.key import read_key
 from tdsv.evaluation.metrics import eer
-from tdsv.evaluation.report import ChannelEstimates, CorpusInfo, SystemScores, save_det, write_report
+from tdsv.evaluation.report import (
+    ChannelEstimates,
+    CorpusInfo,
+    ReportSettings,
+    SystemScores,
+    lead,
+    notes,
+    save_det,
+    write_report,
+)
+from tdsv.evaluation.report.figures import line_style
 from tdsv.evaluation.results import evaluate
 from tdsv.files import write_lines
 
@@ -199,6 +210,72 @@ def test_the_step_fails_in_one_line(made):
     data = made[1].parent
     result = step(data / "key.tsv", data / "nn-none.txt", data / "nn-bussgang.txt")
     assert result.returncode == 2 and result.stderr.count("\n") == 1 and "last argument" in result.stderr
+
+
+def test_the_step_takes_every_setting(made, tmp_path):
+    data = made[1].parent
+    distances = write_scores(tmp_path / "distance.txt", ROWS, -SCORES["nn-bussgang"])
+    config = ["report:", "  title: overridden", "  lead: [distance]", "  against: {the rest: [nn-none, absent]}"]
+    write_lines(tmp_path / "c.yaml", [*config, "  label_prefix: 't:'", "  captions: {results: '50% of $x_1 & y'}"])
+    options = "--title 'R&D #1' --credit Us --name distance=L_2 --plot distance --dcf 0.01,10,1 --dcf 0.2,1,3"
+    options += f" --lower-is-alike distance --config c.yaml {data}/key.tsv {data}/nn-none.txt {distances} out"
+    result, out = step(*shlex.split(options), cwd=tmp_path), tmp_path / "out"
+    assert re.search(r"^L_2 has a pooled EER .*: better than the rest \(nn-none", result.stdout, re.MULTILINE)
+    latex, det = (out / "tables/results.tex").read_text(), text_of(out / "plots/det.svg")
+    assert re.search(
+        r"\\caption\{50\\% of \\\$x\\_1 \\& y\. .* R\\&D \\#1\. Synthetic .* Us\.\}\\label\{t:results\}", latex
+    )
+    assert "L_2" in det and "nn-none" not in det and "nn-none" in latex
+    summary = summary_of(out)
+    ours, as_similarity = summary["systems"]["distance"], summary_of(made[1])["systems"]["nn-bussgang"]
+    assert (ours["eer"], ours["min_dcf"]) == (as_similarity["eer"], as_similarity["min_dcf"])
+    assert summary["tdsv_version"] == version("tdsv") and summary["report"]["dcf"][1]["false_accept"] == 3
+    kinds = np.array([row["type"] if row["unit"] == "phrase" else "" for row in ROWS])
+    targets, impostors = (SCORES["nn-bussgang"][kinds == kind] for kind in ("target", "impostor"))
+    costs = [0.2 * np.mean(targets < at) + 0.8 * 3 * np.mean(impostors >= at) for at in targets]
+    assert ours["min_dcf_2"] == pytest.approx(min(costs) / 0.2, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--dcf 1,10,1", "not a prior between 0 and 1"),
+        ("--plot typo", "no system is called 'typo'"),
+        ("--config c.yaml", "c.yaml:2: report.titel: no such setting"),
+    ],
+)
+def test_a_mistaken_setting_is_refused(tmp_path, options, cause):
+    write_lines(tmp_path / "c.yaml", ["report:", "  titel: x"])
+    result = step(*options.split(), "trials", "scores", "out", cwd=tmp_path)
+    assert result.returncode == 2 and result.stderr.count("\n") == 1 and cause in result.stderr
+
+
+@pytest.mark.parametrize(("scores", "warned"), [([0, 1, 0, 1], True), ([FLOOR_SCORE, 0, FLOOR_SCORE, 0], False)])
+def test_distances_are_pointed_out_and_floors_are_not(tmp_path, scores, warned):
+    rows = [trial(model, kind, kind) for model in "ab" for kind in ("target", "impostor")]
+    system = SystemScores("s", write_scores(tmp_path / "s", rows, scores))
+    evaluation = evaluate(read_key(write_key(tmp_path / "key.tsv", rows)), [system])
+    assert evaluation.best.measures["eer"] == 1
+    assert any("--lower-is-alike" in line for line in notes.warnings(evaluation)) == warned
+
+
+def test_the_lead_says_a_loss_too_and_passes_over_supervised_rivals(made):
+    data, against = made[1].parent, {"the best": ["hmm-cms-adapt", "nn-bussgang"]}
+    systems = [SystemScores(name, data / f"{name}.txt") for name in SCORES]
+    evaluation = evaluate(read_key(data / "key.tsv"), systems, 1, ReportSettings(lead=["nn-none"], against=against))
+    (sentence,) = lead.sentences(evaluation)
+    assert (
+        f"worse than the best (nn-bussgang, {summary_of(made[1])['systems']['nn-bussgang']['eer']:.2f} %)" in sentence
+    )
+
+
+@pytest.mark.parametrize("folder", ["helpline/exp/kaldi/report", "helpline/exp/report", "exp/helpline/report"])
+def test_the_title_is_never_a_corpus_layout(tmp_path, folder):
+    assert ReportSettings().titled_after(tmp_path / folder).title == "helpline"
+
+
+def test_lines_differ_without_their_colours():
+    assert len({(style["linestyle"], style["marker"]) for style in map(line_style, range(40))}) == 40
 
 
 @needs_peer_scores

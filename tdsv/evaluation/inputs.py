@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -42,10 +42,13 @@ class SystemScores:
     word_accuracy: float | None = None  # a fraction
     channels: ChannelEstimates | None = None
     subset: bool = False  # the key lists only some of the trials in the file
+    lower_is_alike: bool = False  # the scores are distances
+    reads_labels: bool = False
+    settings: dict[str, Any] | None = None  # for summary.json
 
     @property
     def supervised(self) -> bool:
-        return self.name.endswith("-adapt")
+        return self.reads_labels or self.name.endswith("-adapt")
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ from scipy.special import xlogy
 
 from tdsv.errors import FLOOR_SCORE, TdsvError
 from tdsv.evaluation.roc import Runs, crossings, cumulative, error_rates
+from tdsv.evaluation.settings import SRE_2008
 
-# The operating point of NIST SRE 2008, which the text-dependent evaluations kept.
-TARGET_PRIOR, MISS_COST, ACCEPT_COST = 0.01, 10.0, 1.0
-EFFECTIVE_PRIOR = TARGET_PRIOR * MISS_COST / (TARGET_PRIOR * MISS_COST + (1 - TARGET_PRIOR) * ACCEPT_COST)
+EFFECTIVE_PRIOR = SRE_2008.effective_prior
 # In Cllr an unscorable trial says 100 to 1 against. At the floor itself one target would cost a million bits.
 UNSCORABLE_LLR = -float(np.log(100))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+import tdsv
 from tdsv.audio.telephone import Handset
 from tdsv.corpus.archives import Archive
 from tdsv.errors import Unscorable
@@ -51,7 +52,8 @@ class Report(ExperimentOutput):
         lists = ("key.tsv", "corpus.json", "bad_recordings.tsv", "test/text", "test/utt2channel")
         code = sorted((Path(__file__).parents[1] / "evaluation").rglob("*.*"))
         paths = [*(self.experiment.data / name for name in lists), *(p for p in code if p.suffix != ".pyc")]
-        return [file_digest(path) for path in (*paths, *(scores.path for scores in self.scores))]
+        digests = [file_digest(path) for path in (*paths, *(scores.path for scores in self.scores))]
+        return [self.experiment.config.report.model_dump(), tdsv.__version__, digests]
 
     def make(self) -> Iterator[Sequence[Job]]:
         yield [self.job(scores.name, self.inspect, scores) for scores in self.scores if scores.backend.spec.loose]
@@ -60,7 +62,8 @@ class Report(ExperimentOutput):
         data = self.experiment.data
         corpus = CorpusInfo.read(data) if (data / "corpus.json").exists() else None
         systems = [self._described(scores) for scores in self.scores]
-        write_lines(self.table, [write_report(read_key(data / "key.tsv"), systems, self.directory, corpus, self.nj)])
+        key, settings = read_key(data / "key.tsv"), self.experiment.config.report.titled_after(self.directory)
+        write_lines(self.table, [write_report(key, systems, self.directory, corpus, self.nj, settings)])
 
     @property
     def table(self) -> Path:
@@ -76,7 +79,20 @@ class Report(ExperimentOutput):
             calibrated,
             json.loads(read_text(accuracy)) if accuracy.exists() else None,
             channels,
+            reads_labels=scores.adapts,
+            settings=self._settings(scores),
         )
+
+    def _settings(self, scores: Scores) -> dict[str, Any]:
+        """The system as conf/ composes it, with every setting of the methods in its model."""
+        spec = self.experiment.config.system(scores.name)
+        model = scores.backend.system().describe()
+        model["segmenter"].pop("lexicon")
+        settings = {"conf": spec.model_dump(mode="json"), "model": model}
+        if not scores.backend.trained:
+            settings["si_model"] = self.experiment.config.si_models[spec.si_model].model_dump(mode="json")
+            settings["training"] = self.experiment.config.training.model_dump(mode="json")
+        return settings
 
     def inspect(self, scores: Scores) -> None:
         """The loose grammar's word accuracy on the compensated tests, against their transcripts."""

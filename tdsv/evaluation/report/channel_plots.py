@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from tdsv.evaluation.inputs import shape_of
-from tdsv.evaluation.report.figures import COLOURS, FAINT, GRID, Style, grid_of_axes, inches
+from tdsv.evaluation.report.figures import COLOURS, FAINT, GRID, Style, grid_of_axes, inches, line_style
 from tdsv.evaluation.results import Evaluation
 
 MOST_PHONES = 8
@@ -15,7 +15,7 @@ ESTIMATED: Style = {"color": COLOURS[0]}
 
 def responses(evaluation: Evaluation) -> Figure | None:
     """A row for each system and a column for each phone, of the phones with a known response and most utterances."""
-    systems = {result.name: result.system.channels for result in evaluation.results if result.system.channels}
+    systems = {result.title: result.system.channels for result in evaluation.plotted if result.system.channels}
     shapes = {
         (name, phone): shape_of(estimated)
         for name, channels in systems.items()
@@ -63,16 +63,15 @@ def responses(evaluation: Evaluation) -> Figure | None:
 
 def convergence(evaluation: Evaluation) -> Figure | None:
     curves = {}
-    for result in evaluation.results:
+    for result in evaluation.plotted:
         channels = result.system.channels
         if channels and channels.convergence_db is not None and len(channels.convergence_db):
             errors = channels.convergence_db
-            curves[result.name] = channels.frame_seconds * np.arange(len(errors)), errors
+            curves[result.title] = channels.frame_seconds * np.arange(len(errors)), errors
     if not curves:
         return None
-    figure, [[axes]] = grid_of_axes(1, 1, (4.5, 2.45), (0, 0), (0.6, 0.45, 0.7 + max(map(inches, curves)), 0.1))
-    axes.set_prop_cycle(color=COLOURS)
-    lines = [axes.plot(*curve)[0] for curve in curves.values()]
+    figure, [[axes]] = grid_of_axes(1, 1, (4.5, 2.45), (0, 0), (0.6, 0.45, 0.9 + max(map(inches, curves)), 0.1))
+    lines = [axes.plot(*curve, **line_style(number))[0] for number, curve in enumerate(curves.values())]
     axes.set(xlim=(0, None), ylim=(0, None))
     axes.set(xlabel="Time into the utterance (s)", ylabel="RMS error of the channel (dB)")
     axes.legend(lines, list(curves), loc="upper left", bbox_to_anchor=(1.02, 1))

@@ -19,6 +19,8 @@ from tdsv.files import atomic
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c"]
 GRID, FAINT = "#d9d9d9", "#555555"
+DASHES = ["-", (0, (5, 2)), (0, (1, 1.5)), (0, (6, 1.5, 1, 1.5)), (0, (3, 1))]
+MARKERS = "os^DvPX*<>h"
 LINE_INCHES = 0.17
 STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -44,7 +46,7 @@ STYLE: dict[Any, Any] = {
     "ytick.labelcolor": FAINT,
     "legend.frameon": False,
     "legend.borderaxespad": 0,
-    "legend.handlelength": 2.7,
+    "legend.handlelength": 4.5,
     "lines.linewidth": 1.2,
     "svg.fonttype": "none",
     "svg.hashsalt": "tdsv",
@@ -65,14 +67,30 @@ def save_figure(plot: Plot, evaluation: Evaluation, source: str, paths: Sequence
                 path.unlink(missing_ok=True)
             return False
         width, height = figure.get_size_inches()
-        marked = any("†" in text.get_text() for text in figure.findobj(Text))
+        texts = figure.findobj(Text)
+        marked = any("†" in text.get_text() for text in texts)
         lines = textwrap.wrap(f"{source} {supervision(evaluation) if marked else ''}".strip(), int(width * 19))
-        figure.text(0.08 / width, 0, "\n".join(lines), va="top", size=6, color=FAINT)
+        texts.append(figure.text(0.08 / width, 0, "\n".join(lines), va="top", size=6, color=FAINT))
+        for text in texts:
+            text.set_fontfeatures(["-liga"])  # one "fi" would make a PDF subset the font twice, which is slow
         page = Bbox([[0, -0.115 * len(lines) - 0.03], [width, height]])
         for path in paths:
             with atomic(path) as scratch:
                 figure.savefig(scratch, dpi=150, bbox_inches=page, metadata=UNDATED.get(path.suffix))
     return True
+
+
+def line_style(number: int) -> Style:
+    """Dashes and markers tell lines apart without their colours. Markers are staggered, as curves often coincide."""
+    return {
+        "color": COLOURS[number % len(COLOURS)],
+        "linestyle": DASHES[number % len(DASHES)],
+        "marker": MARKERS[number % len(MARKERS)],
+        "markevery": (0.02 * (number % 6), 0.12),
+        "markersize": 4.5,
+        "markerfacecolor": "white" if number % 2 else None,
+        "markeredgewidth": 0.8,
+    }
 
 
 def grid_of_axes(

@@ -7,6 +7,7 @@ from math import isfinite
 
 LONG_TABLE_ROWS = 45
 TEXT_WIDTH = 118
+INTERVAL = "95 % interval"
 LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # after \\ these would be its arguments
@@ -91,7 +92,7 @@ def as_markdown(table: Table, source: str) -> list[str]:
     return [f"**{escape(table.title)}**", "", header, rule, *body, "", escape(f"{table.note} {source}")]
 
 
-def as_latex(table: Table, source: str) -> list[str]:
+def as_latex(table: Table, source: str, label: str) -> list[str]:
     """A float, or a longtable if it would not fit a page; the first line names the packages that it needs."""
 
     def escape(text: str) -> str:
@@ -104,7 +105,8 @@ def as_latex(table: Table, source: str) -> list[str]:
     sides = "".join("r" if numeric else "l" for numeric in table.numeric)
     head = [r"\toprule", " & ".join(map(heading, table.header, sides)) + r" \\", r"\midrule"]
     body = [*(" & ".join(map(escape, row)) + r" \\" for row in table.texts()[1:]), r"\bottomrule"]
-    caption = rf"\caption{{{escape(f'{table.title}. {table.note} {source}')}}}"
+    title = table.title.removesuffix(".")
+    caption = rf"\caption{{{escape(f'{title}. {table.note} {source}')}}}\label{{{label}}}"
     if len(table.rows) > LONG_TABLE_ROWS:
         begin = [r"% \usepackage{booktabs,longtable}", r"{\scriptsize\setlength{\tabcolsep}{3pt}"]
         heads = [caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead"]

@@ -1,14 +1,14 @@
 """index.html: one file with its plots, style and script inside."""
 
+from dataclasses import replace
 from itertools import permutations
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tdsv.errors import FLOOR_SCORE
-from tdsv.evaluation import metrics
 from tdsv.evaluation.bootstrap import DRAWS
 from tdsv.evaluation.inputs import CorpusInfo
-from tdsv.evaluation.report import notes
+from tdsv.evaluation.report import lead, notes
 from tdsv.evaluation.report.channel_plots import MOST_PHONES
 from tdsv.evaluation.report.formats import Table
 from tdsv.evaluation.report.tables import best_first, comparisons
@@ -30,9 +30,10 @@ def render(evaluation: Evaluation, corpus: CorpusInfo | None, tables: dict[str, 
         corpus=corpus,
         scope=notes.scope(evaluation),
         notes=notes.warnings(evaluation) + notes.provenance(corpus),
-        tables=tables | {"comparisons": comparisons(evaluation, pairs)},
+        tables=tables | {"comparisons": replace(tables["comparisons"], rows=comparisons(evaluation, pairs).rows)},
         figures={name: svg[svg.index("<svg") :] for name, svg in figures.items()},
-        metrics=metrics,
+        operating_points=notes.operating_points(evaluation),
+        lead=lead.sentences(evaluation),
         draws=DRAWS,
         floor=FLOOR_SCORE,
         most_phones=MOST_PHONES,

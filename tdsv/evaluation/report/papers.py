@@ -63,7 +63,16 @@ def beside(paper: Published, evaluation: Evaluation, corpus: CorpusInfo | None) 
             spread = percent_range(ours[name].interval if name in ours else (np.nan, np.nan))
             gains = float(printed[0]) / float(theirs), eers[0] / eer if eer else np.nan
             published = number(float(theirs), f".{len(theirs.partition('.')[2])}f")
-            rows.append([title, name, published, percent(eer), spread, *(number(gain, ".1f") for gain in gains)])
+            rows.append(
+                [
+                    title,
+                    evaluation.settings.names.get(name, name),
+                    published,
+                    percent(eer),
+                    spread,
+                    *(number(gain, ".1f") for gain in gains),
+                ]
+            )
     header = ["Method", "System", "Published %", "Ours %", "95 % interval", "Published gain ×", "Our gain ×"]
     note = "Gain is the baseline's EER divided by the row's. The paper used other recordings: compare order and gains."
     return Table(paper.title, header, rows, note)

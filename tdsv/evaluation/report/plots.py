@@ -1,6 +1,5 @@
 """The report's plots of scores and errors."""
 
-import re
 from collections import Counter, defaultdict
 from math import ceil
 
@@ -9,23 +8,29 @@ from matplotlib.figure import Figure
 from scipy.special import ndtr, ndtri
 
 from tdsv.evaluation.report import channel_plots
-from tdsv.evaluation.report.figures import COLOURS, FAINT, LINE_INCHES, Plot, Style, grid_of_axes, inches
-from tdsv.evaluation.report.tables import HEADINGS, label
-from tdsv.evaluation.results import Evaluation, Result
+from tdsv.evaluation.report.figures import COLOURS, FAINT, LINE_INCHES, Plot, Style, grid_of_axes, inches, line_style
+from tdsv.evaluation.report.notes import label
+from tdsv.evaluation.report.tables import HEADINGS
+from tdsv.evaluation.results import Evaluation, Result, best_of
 
 DET_PERCENTS = np.array([0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80])
 MOST_NAMED_SPEAKERS = 70
+CLASS_STYLES: dict[str, Style] = {  # dark, light and hollow, for print without colour
+    "target": {"facecolor": (COLOURS[0], 0.75)},
+    "impostor": {"facecolor": (COLOURS[4], 0.45)},
+    "wrong phrase": {"facecolor": "none", "edgecolor": "black", "zorder": 2},
+}
 
 
 def det(evaluation: Evaluation) -> Figure:
     """DET curves on normal-deviate axes, in a panel for each family of systems if they are many."""
-    families = _families(evaluation.results)
-    side = max(4.2 if len(families) == 1 else 3.0, *(inches(label(result)) + 1 for result in evaluation.results))
+    families = [evaluation.plotted] if evaluation.settings.plot else _families(evaluation.results)
+    side = max(4.2 if len(families) == 1 else 3.0, *(inches(label(result)) + 1.2 for result in evaluation.plotted))
     columns = min(3, len(families))
     below = LINE_INCHES * max(map(len, families)) + 0.6
     rows = ceil(len(families) / columns)
     figure, grid = grid_of_axes(rows, columns, (side, side), (0.7, below + 0.15), (0.6, below, 0.2, 0.15))
-    eers = [result.measures["eer"] for result in evaluation.results]
+    eers = [result.measures["eer"] for result in evaluation.plotted]
     percents = DET_PERCENTS if min(eers) < 0.005 else DET_PERCENTS[1:]
     if max(eers) <= 0.35:
         percents = percents[:-1]
@@ -36,8 +41,7 @@ def det(evaluation: Evaluation) -> Figure:
         axes.set_yticks(ticks, tick_labels)
         axes.set(xlim=limits, ylim=limits, xlabel="False accepts (%)", ylabel="Misses (%)")
         axes.plot(limits, limits, color=FAINT, linewidth=0.5, linestyle=":")
-        styled = zip(family, _styles(family), strict=True)
-        curves = [axes.plot(*_deviates(result), **style)[0] for result, style in styled]
+        curves = [axes.plot(*_deviates(result), **line_style(number))[0] for number, result in enumerate(family)]
         names = [f"{label(result)} ({100 * result.measures['eer']:.2f} %)" for result in family]
         axes.legend(curves, names, loc="upper left", bbox_to_anchor=(0, -0.42 / side))
     for unused in grid.flat[len(families) :]:
@@ -57,18 +61,6 @@ def _families(results: list[Result]) -> list[list[Result]]:
     return list(families.values())
 
 
-def _styles(family: list[Result]) -> list[Style]:
-    """A colour for each method, and dashes for its -adapt or -loose form."""
-    methods = [re.sub("-(adapt|loose)$", "", result.name) for result in family]
-    distinct = list(dict.fromkeys(methods))
-    styles = []
-    for result, method in zip(family, methods, strict=True):
-        lap, colour = divmod(distinct.index(method), len(COLOURS))
-        dashes = ["-", "--", ":", "-."][(2 * lap + (method != result.name)) % 4]
-        styles.append({"color": COLOURS[colour], "linestyle": dashes})
-    return styles
-
-
 def _deviates(result: Result) -> np.ndarray:
     """False accepts and misses [2, points], about a hundredth of a deviate apart."""
     miss, accept = result.curve
@@ -84,7 +76,7 @@ def _deviates(result: Result) -> np.ndarray:
 
 def intervals(evaluation: Evaluation) -> Figure:
     """Each system's pooled and mean per-speaker EER with its interval, best first."""
-    results = sorted(evaluation.results, key=lambda result: -result.measures["eer"])
+    results = sorted(evaluation.plotted, key=lambda result: -result.measures["eer"])
     names, rows = [label(result) for result in results], np.arange(len(results))
     size = 3.5, LINE_INCHES * (len(results) + 1)
     figure, grid = grid_of_axes(1, 2, size, (0.25, 0), (max(map(inches, names)) + 0.25, 0.45, 0.15, 0.1))
@@ -104,29 +96,29 @@ def intervals(evaluation: Evaluation) -> Figure:
 
 
 def histograms(evaluation: Evaluation) -> Figure:
-    results = evaluation.results
+    results = evaluation.plotted
     width = max(2.4 if len(results) > 1 else 3.9, *(inches(label(result)) for result in results))
     columns = min(len(results), max(1, int(10 // width)))
     rows = ceil(len(results) / columns)
     figure, grid = grid_of_axes(rows, columns, (width, 0.9), (0.3, 0.5), (0.25, 0.27, 0.25, 0.53))
-    colours = dict(zip(results[0].histogram.counts, COLOURS, strict=False))
     for axes, result in zip(grid.flat, results, strict=False):
         edges = result.histogram.edges
         for name, counts in reversed(result.histogram.counts.items()):
             shares = np.append(counts, 0) / counts.sum()
-            axes.fill_between(edges, shares, step="post", facecolor=colours[name], alpha=0.55)
+            axes.fill_between(edges, shares, step="post", linewidth=0.9, **CLASS_STYLES[name])
         axes.set(title=label(result), xlim=(edges[0], edges[-1]), ylim=(0, None))
         axes.locator_params("x", nbins=4)
         axes.yaxis.set_visible(False)
     for unused in grid.flat[len(results) :]:
         unused.remove()
-    figure.legend(grid[0, 0].collections[::-1], list(colours), loc="upper center", ncols=len(colours))
+    classes = list(results[0].histogram.counts)
+    figure.legend(grid[0, 0].collections[::-1], classes, loc="upper center", ncols=len(classes))
     return figure
 
 
 def speakers(evaluation: Evaluation) -> Figure | None:
     """The best system's EER for each speaker who has one, worst first."""
-    best, names = evaluation.best, evaluation.key.speaker_ids.names
+    best, names = best_of(evaluation.plotted), evaluation.key.speaker_ids.names
     ranked = np.argsort(-best.speaker_eers, kind="stable")[: np.isfinite(best.speaker_eers).sum()]
     if not len(ranked):
         return None
@@ -137,7 +129,7 @@ def speakers(evaluation: Evaluation) -> Figure | None:
     eers, places = 100 * best.speaker_eers[ranked], np.arange(len(ranked))
     # Lines, since a patch for each of thousands of bars is slow.
     axes.vlines(places, 0, eers, color=COLOURS[0], linewidth=min(0.8 * 72 * width / len(ranked), 20))
-    axes.axhline(eers.mean(), color=COLOURS[1], linewidth=1, linestyle="--")
+    axes.axhline(eers.mean(), color="black", linewidth=1, linestyle="--")
     axes.set_xticks(places[: len(shown)], shown, rotation=90)
     axes.set(xlim=(-0.7, len(ranked) - 0.3), ylim=(0, 1.05 * max(eers[0], 1)), ylabel="EER (%)")
     axes.set_xlabel("" if shown else f"{len(ranked):,} speakers, worst first")

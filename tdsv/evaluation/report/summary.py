@@ -7,7 +7,7 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from tdsv.evaluation import metrics
+import tdsv
 from tdsv.evaluation.bootstrap import DRAWS, Estimate
 from tdsv.evaluation.inputs import CorpusInfo
 from tdsv.evaluation.report.tables import is_rate
@@ -19,12 +19,14 @@ def write_json(evaluation: Evaluation, corpus: CorpusInfo | None, path: Path) ->
     key, plan = evaluation.key, evaluation.plan
     speakers = zip(key.speaker_ids.names, evaluation.best.speaker_eers, strict=True)
     summary = {
+        "tdsv_version": tdsv.__version__,
+        "report": evaluation.settings.model_dump(),
         "corpus": corpus and vars(corpus),
         "trials": len(key),
         "headline": {"unit": plan.unit, "nontargets": "impostor" if plan.has_impostors else "wrong-phrase"},
         "speakers_known": key.speakers_known,
         "speakers_without_eer": [name for name, eer in speakers if not isfinite(eer)],
-        "dcf": {"target_prior": metrics.TARGET_PRIOR, "miss": metrics.MISS_COST, "false_accept": metrics.ACCEPT_COST},
+        "dcf": evaluation.settings.dcf[0].model_dump(),
         "bootstrap_draws": DRAWS,
         "systems": {result.name: _system(result) for result in evaluation.results},
         "comparisons": [
@@ -70,6 +72,8 @@ def _system(result: Result) -> dict[str, Any]:
         "unscorable_in_key": len(result.unscorable),
         "calibrated": result.system.calibrated,
         "supervised": result.system.supervised,
+        "lower_is_alike": result.system.lower_is_alike,
+        "settings": result.system.settings,
         "splits": {name: _measures(measures) for name, measures in result.splits.items()},
     }
 

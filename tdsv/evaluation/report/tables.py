@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from tdsv.errors import TdsvError
 from tdsv.evaluation.bootstrap import Estimate
 from tdsv.evaluation.inputs import CorpusInfo
-from tdsv.evaluation.report import papers
-from tdsv.evaluation.report.formats import Cell, Number, Table, number, percent, percent_range
-from tdsv.evaluation.report.notes import supervision
-from tdsv.evaluation.results import Evaluation, Measures, Result
+from tdsv.evaluation.report import lead, papers
+from tdsv.evaluation.report.formats import INTERVAL, Cell, Number, Table, number, percent, percent_range
+from tdsv.evaluation.report.notes import label, operating_points, supervision, verdict
+from tdsv.evaluation.results import Evaluation, Measures, Result, dcf_measures
 from tdsv.evaluation.splits import Split
 
 HEADINGS = {
@@ -28,7 +29,6 @@ HEADINGS = {
     "nontargets": "Nontargets",
     "unscorable": "Unscorable",
 }
-INTERVAL = "95 % interval"
 MOST_REASONS = 20
 
 
@@ -36,15 +36,19 @@ def is_rate(measure: str) -> bool:
     return measure.endswith(("eer", "accuracy"))
 
 
-def label(result: Result) -> str:
-    return f"{result.name} †" if result.system.supervised else result.name
+def heading(measure: str) -> str:
+    if measure in HEADINGS:
+        return HEADINGS[measure]
+    cost, _, operating_point = measure.rpartition("_")
+    return f"{HEADINGS[cost]} {operating_point}"
 
 
 def build(evaluation: Evaluation, corpus: CorpusInfo | None) -> dict[str, Table]:
     """Every table by file name; one that does not apply has no rows."""
     splits = evaluation.plan.splits
     unusable: list[list[Cell]] = [list(row) for row in sorted(corpus.bad_recordings)] if corpus else []
-    return {
+    tables = {
+        "lead": lead.table(evaluation),
         "results": _results(evaluation),
         "measures": _measures(evaluation),
         "comparisons": comparisons(evaluation, [(result, evaluation.best) for result in evaluation.results]),
@@ -58,12 +62,17 @@ def build(evaluation: Evaluation, corpus: CorpusInfo | None) -> dict[str, Table]
         "unscorable": _unscorable(evaluation),
         "bad_recordings": Table("Recordings that could not be used", ["Utterance", "Part", "Reason"], unusable),
     }
+    for name, caption in evaluation.settings.captions.items():
+        if name not in tables:
+            raise TdsvError(f"report.captions: no table is called '{name}': choose from {', '.join(tables)}")
+        tables[name] = replace(tables[name], title=caption)
+    return tables
 
 
 def comparisons(evaluation: Evaluation, pairs: list[tuple[Result, Result]]) -> Table:
     def cells(difference: Estimate) -> list[Cell]:
-        verdict = ("worse" if sum(difference.interval) > 0 else "better") if difference.excludes_zero else "unclear"
-        return [percent(difference.value, "+.2f"), percent_range(difference.interval, "+.2f", " to "), verdict]
+        interval = percent_range(difference.interval, "+.2f", " to ")
+        return [percent(difference.value, "+.2f"), interval, verdict(difference)]
 
     rows: list[list[Cell]] = []
     for result, reference in pairs:
@@ -89,7 +98,7 @@ def comparisons(evaluation: Evaluation, pairs: list[tuple[Result, Result]]) -> T
 
 def _cell(result: Result, measures: Measures, measure: str) -> Number:
     value = measures[measure]
-    if measure in ("actual_dcf", "cllr") and not result.system.calibrated:
+    if measure.startswith(("actual_dcf", "cllr")) and not result.system.calibrated:
         return Number(f"({value:.3f})", value, faint=True)
     return percent(value) if is_rate(measure) else number(value, "," if isinstance(value, int) else ".3f")
 
@@ -106,7 +115,7 @@ def _by_system(evaluation: Evaluation, measures: list[str], intervals: bool) -> 
     columns: list[tuple[str, list[Cell]]] = [("System", [label(result) for result in results])]
     for measure in measures:
         if any(np.isfinite(result.measures[measure]) for result in results):
-            columns.append((HEADINGS[measure], [_cell(result, result.measures, measure) for result in results]))
+            columns.append((heading(measure), [_cell(result, result.measures, measure) for result in results]))
             if intervals and measure in results[0].estimates:
                 columns.append((INTERVAL, [percent_range(result.estimates[measure].interval) for result in results]))
     header, cells = zip(*columns, strict=True)
@@ -114,7 +123,8 @@ def _by_system(evaluation: Evaluation, measures: list[str], intervals: bool) -> 
 
 
 def _results(evaluation: Evaluation) -> Table:
-    measures = ["eer", "mean_speaker_eer", "min_dcf", "identification_accuracy", "word_accuracy", "unscorable"]
+    costs = [minimum for minimum, _ in dcf_measures(evaluation.settings)]
+    measures = ["eer", "mean_speaker_eer", *costs, "identification_accuracy", "word_accuracy", "unscorable"]
     header, rows = _by_system(evaluation, measures, intervals=True)
     for split in evaluation.plan.splits:
         if split.name in ("type=wrong-phrase", "unit=call"):
@@ -122,12 +132,13 @@ def _results(evaluation: Evaluation) -> Table:
             for row, result in zip(rows, evaluation.results, strict=True):
                 row.insert(-1, percent(result.splits[split.name]["eer"]))
     note = "Speaker EER is the mean of the speakers' own. Intervals resample speakers. "
-    return Table("Error rates", header, rows, note + supervision(evaluation))
+    return Table("Error rates", header, rows, note + operating_points(evaluation) + supervision(evaluation))
 
 
 def _measures(evaluation: Evaluation) -> Table:
-    measures = [name for name in HEADINGS if name.endswith(("eer", "dcf", "cllr"))]
-    note = _calibration(evaluation) + supervision(evaluation)
+    costs = [name for pair in dcf_measures(evaluation.settings) for name in pair]
+    measures = ["eer", "mean_speaker_eer", "mean_model_eer", "hull_eer", *costs, "cllr", "min_cllr"]
+    note = operating_points(evaluation) + _calibration(evaluation) + supervision(evaluation)
     return Table("Detection and calibration", *_by_system(evaluation, measures, intervals=False), note)
 
 
@@ -151,8 +162,8 @@ def _split_measures(evaluation: Evaluation) -> Table:
         for split in evaluation.plan.splits
         for result in evaluation.results
     ]
-    header = ["Trials", "System", *(HEADINGS[measure] for measure in measures)]
-    note = _calibration(evaluation) + supervision(evaluation)
+    header = ["Trials", "System", *(heading(measure) for measure in measures)]
+    note = operating_points(evaluation) + _calibration(evaluation) + supervision(evaluation)
     return Table("Every measure by kind of trial", header, rows, note, chooser=True)
 
 
@@ -171,7 +182,7 @@ def _speakers(evaluation: Evaluation) -> Table:
 
 
 def _channels(evaluation: Evaluation) -> Table:
-    errors = {result.name: result.measures["channel_error_db"] for result in evaluation.results}
+    errors = {result.title: result.measures["channel_error_db"] for result in evaluation.results}
     rows: list[list[Cell]] = [[name, number(error, ".2f")] for name, error in errors.items() if np.isfinite(error)]
     note = "The RMS difference in shape between one utterance's estimate and its phone's true response."
     return Table("Error of the channel estimates", ["System", "RMS error dB"], rows, note)
