@@ -1,8 +1,7 @@
-"""Left-to-right models to and from hmmlearn's GMMHMM."""
+"""Left-to-right models as hmmlearn's GMMHMM."""
 
 import numpy as np
 
-from tdsv.errors import TdsvError
 from tdsv.extras import require
 from tdsv.hmm.mixtures import Mixtures
 
@@ -26,14 +25,18 @@ def to_hmmlearn(mixtures: Mixtures, stay: np.ndarray) -> GMMHMM:
     return model
 
 
-def from_hmmlearn(model: GMMHMM) -> tuple[Mixtures, np.ndarray]:
-    """The mixtures and the self-loop probabilities; the last state's, which hmmlearn cannot hold, is one half."""
-    if model.covariance_type != "diag":
-        raise TdsvError(f"only diagonal covariances can be converted, not '{model.covariance_type}'")
-    transitions = model.transmat_
-    if not np.isclose(model.startprob_[0], 1) or not np.allclose(transitions, np.triu(np.tril(transitions, 1))):
-        raise TdsvError("only a left-to-right model that starts in its first state and skips none can be converted")
-    used = model.weights_ > 0
-    offsets = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
-    mixtures = Mixtures(model.weights_[used], model.means_[used], model.covars_[used], offsets)
-    return mixtures, np.append(np.diag(transitions)[:-1], 0.5)
+def with_end_state(mixtures: Mixtures, stay: np.ndarray) -> tuple[Mixtures, np.ndarray]:
+    """One more state, far from any speech, so that the last real one keeps its self-loop in hmmlearn.
+
+    Its density at its mean cancels the cost of entering it: that mean, as a last frame, ends a path for nothing.
+    """
+    dimensions = mixtures.means.shape[1]
+    mean = mixtures.means.max(axis=0) + 1000 * np.sqrt(mixtures.variances.max(axis=0))
+    variance = np.full(dimensions, (1 - stay[-1]) ** (2 / dimensions) / (2 * np.pi))
+    ended = Mixtures(
+        np.append(mixtures.weights, 1),
+        np.vstack([mixtures.means, mean]),
+        np.vstack([mixtures.variances, variance]),
+        np.append(mixtures.offsets, len(mixtures.weights) + 1),
+    )
+    return ended, np.append(stay, 1)

@@ -24,9 +24,11 @@ class Verifier(Method):
         """Learn from other speakers, into `state`."""
 
     def prepare(self, take: Take) -> Arrays:
+        """The probe of one utterance, whether it is for enrolment or a test."""
         raise NotImplementedError
 
     def enrol(self, probes: Sequence[Arrays]) -> Arrays:
+        """The model of one speaker's takes, which is stored in the voiceprint."""
         raise NotImplementedError
 
     def adapt(self, model: Arrays, probe: Arrays) -> Arrays:

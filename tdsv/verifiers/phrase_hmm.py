@@ -63,7 +63,7 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         return PhoneModels.from_arrays(unnest("background", self.state))
 
     @property
-    def _variance(self) -> np.ndarray:
+    def variance(self) -> np.ndarray:
         return self.variance_scale * self.state["variance"]
 
     def prepare(self, take: Take) -> Arrays:
@@ -100,7 +100,7 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         for index, pieces in enumerate(units.values()):
             takes = [frames for _, frames, _ in pieces]
             states = round(self.states_per_phone * np.mean([phones for _, _, phones in pieces]))
-            chain = train_chain(takes, min(states, *map(len, takes)), self.gaussians, self._variance, self.passes)
+            chain = train_chain(takes, min(states, *map(len, takes)), self.gaussians, self.variance, self.passes)
             model |= nest(str(index), chain.to_arrays())
         if self.rst:
             model |= _stored(rst.training_moments([rst.moments(probe["frames"]) for probe in probes]))
@@ -112,31 +112,49 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         model, units = dict(model), to_strings(model["units"])
         if self.rst:
             train, test = rst.Moments(model["mean"], model["covariance"]), rst.moments(probe["frames"])
-            rotation, shift = rst.transform(train, test)
-            probe = {**probe, "frames": probe["frames"] @ rotation.T + shift}
+            probe = {**probe, "frames": self.matched(model, probe["frames"])}
             model |= _stored(rst.training_moments([train, test], [model["utterances"][0], 1]))
             model["utterances"] = model["utterances"] + 1
         for unit, frames, _ in _pieces(probe, " ".join(to_strings(probe["words"])) in units):
             if unit in units:
                 chain = ChainModel.from_arrays(unnest(str(units.index(unit)), model))
-                model |= nest(str(units.index(unit)), chain.adapted(frames, self._variance).to_arrays())
+                model |= nest(str(units.index(unit)), chain.adapted(frames, self.variance).to_arrays())
         return model
+
+    def matched(self, model: Arrays, frames: np.ndarray) -> np.ndarray:
+        """The frames as the model meets them: with RST, given the mean and covariance of its enrolment."""
+        if not self.rst:
+            return frames
+        rotation, shift = rst.transform(rst.Moments(model["mean"], model["covariance"]), rst.moments(frames))
+        return frames @ rotation.T + shift
+
+    def could_have_made(self, model: Arrays) -> bool:
+        if "0/means" not in model:
+            return False
+        return model["0/means"].shape[1:] == (self.gaussians, len(self.variance)) and ("mean" in model) == self.rst
 
     def panel(self, models: Sequence[Arrays]) -> PerClaim[_Target | None]:
         return PerClaim(models)
 
-    def target(self, model: Arrays, claim: Words) -> _Target | None:
+    @staticmethod
+    def chain(model: Arrays, claim: Words) -> ChainModel | None:
+        """The HMM of the claimed phrase, or those of its words in a row; none if the model lacks them."""
         units = to_strings(model["units"])
         wanted = [" ".join(claim)] if " ".join(claim) in units else claim
         if not set(wanted) <= set(units):
             return None
-        chain = ChainModel.joined([ChainModel.from_arrays(unnest(str(units.index(unit)), model)) for unit in wanted])
-        size = len(self._variance)
+        return ChainModel.joined([ChainModel.from_arrays(unnest(str(units.index(unit)), model)) for unit in wanted])
+
+    def target(self, model: Arrays, claim: Words) -> _Target | None:
+        chain = self.chain(model, claim)
+        if chain is None:
+            return None
+        size = len(self.variance)
         colouring = np.eye(size + 1)
         if self.rst:
             colouring[1:] = np.column_stack([model["mean"], rst.matrix_power(model["covariance"], 0.5)])
-        linear = chain.linear_coefficients(self._variance) @ colouring
-        quadratic = -0.5 * (colouring[1:].T / self._variance) @ colouring[1:]
+        linear = chain.linear_coefficients(self.variance) @ colouring
+        quadratic = -0.5 * (colouring[1:].T / self.variance) @ colouring[1:]
         log_stay, log_leave = np.log([chain.stay, 1 - chain.stay], dtype=np.float32)
         return _Target(linear.astype(np.float32), quadratic.ravel(), log_stay, log_leave, colouring[1:])
 
