@@ -2,8 +2,6 @@
 
 import dataclasses
 import hashlib
-import importlib.util
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self, dataclass_transform
@@ -11,6 +9,7 @@ from typing import Any, ClassVar, Self, dataclass_transform
 import numpy as np
 
 from tdsv.errors import InputError, TdsvError
+from tdsv.plugins import loading
 
 Arrays = dict[str, np.ndarray]
 Words = tuple[str, ...]
@@ -156,10 +155,4 @@ def to_strings(array: np.ndarray) -> list[str]:
 
 def load_plugins(paths: Sequence[Path]) -> None:
     """Run each file, whose classes register themselves."""
-    for path in paths:
-        name = f"tdsv_plugin_{path.stem}"
-        spec = importlib.util.spec_from_file_location(name, path)
-        if not path.is_file() or spec is None or spec.loader is None:
-            raise InputError(path, "this plugin is not a Python file")
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
+    loading.load(paths, Method)

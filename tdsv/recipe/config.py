@@ -24,6 +24,7 @@ from tdsv.evaluation.settings import ReportSettings
 from tdsv.features import FrontEnd
 from tdsv.hmm.training import Schedule
 from tdsv.methods import Method, load_plugins
+from tdsv.plugins.loading import entry_advice
 from tdsv.recipe.home import recipe_home
 from tdsv.recipe.yaml_files import Layers, merged
 from tdsv.scoring import Calibration
@@ -33,6 +34,7 @@ from tdsv.system.search import Search
 from tdsv.verifiers import Verifier
 
 SUFFIXES = {"-adapt": "adapt", "-calibrated": "calibrated", "-loose": "loose"}
+_KINDS = {"front_ends": FrontEnd, "compensations": Compensation, "verifiers": Verifier, "checks": Check}
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w+-]*$")]  # names become directories
 
 
@@ -170,7 +172,8 @@ def _inherited(layers: Layers, chain: tuple[str, ...]) -> Any:
 def _check_references(config: Config, layers: Layers) -> None:
     def require(location: tuple[str, ...], name: str, section: str) -> None:
         if name not in (known := getattr(config, section)):
-            raise layers.error(location, f"'{name}' is not one of {section}: {', '.join(known)}")
+            advice = entry_advice(_KINDS[section], name, section) if section in _KINDS else ""
+            raise layers.error(location, f"'{name}' is not one of {section}: {', '.join(known)}{advice}")
 
     for check in config.default_checks:
         require(("default_checks",), check, "checks")

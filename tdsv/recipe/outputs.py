@@ -5,6 +5,7 @@ import json
 import math
 import shutil
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from typing import Any, ClassVar, TypeVar
 from tdsv.errors import TdsvError
 from tdsv.files import write_lines
 from tdsv.methods import Method
+from tdsv.plugins.loading import PluginError
 from tdsv.recipe.fingerprints import code_digest, digest, stamp
 
 T = TypeVar("T")
@@ -140,6 +142,8 @@ class Job:
                     self.function(*self.arguments)
                 except Exception as error:
                     if isinstance(error, TdsvError | OSError):
+                        if isinstance(error, PluginError) and error.__cause__:
+                            traceback.print_exception(error.__cause__)
                         print(error)
                         raise TdsvError(f"{error} (log: {self.log})") from None
                     sys.excepthook(type(error), error, error.__traceback__)
