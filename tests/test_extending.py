@@ -1,22 +1,26 @@
 """The worked examples of docs/extending.md and docs/report.md, through the recipe on a little synthetic speech."""
 
-import json
 import re
 import runpy
 import sys
 
 import pytest
-from recipes import SMALL, Recipe, refusal, shell
+from recipes import SMALL, Recipe, refusal
 from test_docs import run_examples
 
-from tdsv.corpus.datadir import read_data_dir
 from tdsv.errors import TdsvError
 from tdsv.evaluation.key import read_key
 from tdsv.evaluation.scores import scores_for
+from tdsv.recipe.config import load_config
+from tdsv.recipe.experiment import Experiment
+from tdsv.recipe.outputs import unmade
 from tdsv.recipe.phrase_models import PhraseModel
+from tdsv.recipe.reporting import Report
 
 pytestmark = pytest.mark.xdist_group("extending")
-SMALLER = SMALL.replace("phrases: 2", "phrases: 1") + "systems: {rst-updated: {like: hmm-rst, adapt: true}}\n"
+SYSTEMS = ["hmm-cms", "hmm-rst", "updated"]
+SMALLER = SMALL.replace("phrases: 2", "phrases: 1")
+SMALLER += f"systems: {{updated: {{like: hmm-cms, adapt: true}}}}\ndefault_systems: {SYSTEMS}\n"
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +28,7 @@ def recipe(tmp_path_factory):
     recipe = Recipe(tmp_path_factory.mktemp("extending") / "recipe", SMALLER)
     run_examples("docs/extending.md", recipe.directory, "## A new verifier")
     recipe.word_means = recipe.summary()["word-means"]
-    recipe.run("--stage", "4", "--systems", "hmm-rst rst-updated", "--nj", "1")
-    recipe.updated = recipe.summary()["rst-updated"]
+    run_examples("docs/report.md", recipe.directory, "## Settings")
     return recipe
 
 
@@ -35,7 +38,7 @@ def test_the_worked_verifier_tells_speakers_apart(recipe):
 
 
 def test_adaptation_is_marked_whatever_the_system_is_called(recipe):
-    assert recipe.updated["supervised"] and not recipe.word_means["supervised"]
+    assert recipe.summary()["updated"]["supervised"] and not recipe.word_means["supervised"]
 
 
 def test_an_exception_is_one_line_with_its_traceback_in_the_log(recipe):
@@ -48,15 +51,14 @@ def test_an_exception_is_one_line_with_its_traceback_in_the_log(recipe):
     assert re.search(r"Traceback.*take\.frames", (recipe.directory / log).read_text(), re.DOTALL)
 
 
-def test_a_report_setting_remakes_the_report_alone(recipe):
-    run_examples("docs/report.md", recipe.directory, "## Settings")
+def test_a_report_setting_remakes_the_report_alone(recipe, monkeypatch):
     report = recipe.directory / "exp/demo/report"
     assert "<h1>Handset mismatch" in (report / "index.html").read_text()
     assert r"\label{tab:helpline-lead}" in (report / "tables/lead.tex").read_text()
-    before = recipe.finished()
-    shell(recipe.directory, "./run.sh", "--systems", "hmm-none hmm-cms")
-    assert [name for name, when in recipe.finished().items() if before[name] != when] == ["exp/demo/report"]
-    assert json.loads((report / "summary.json").read_text())["report"]["title"] == "demo"
+    monkeypatch.setenv("TDSV_RECIPE", str(recipe.directory))
+    for extra, stale in (recipe.directory / "paper.yaml", []), (None, [report]):
+        experiment = Experiment(load_config(extra), recipe.directory / "data/demo", report.parent)
+        assert [output.directory for output in unmade(7, [Report(experiment, SYSTEMS)])] == stale
 
 
 @pytest.mark.parametrize("system", ["hmm-cms", "hmm-rst"])
@@ -65,9 +67,9 @@ def test_hmmlearn_gives_the_recipes_scores(recipe, system, monkeypatch, capsys):
     monkeypatch.chdir(recipe.directory)
     key = read_key(recipe.directory / "data/demo/key.tsv")
     scores = scores_for(key, recipe.directory / f"exp/demo/scores/{system}.txt")
-    audio = {each.id: each.path for each in read_data_dir(recipe.directory / "data/demo/test")}
+    audio = dict(map(str.split, (recipe.directory / "data/demo/test/wav.scp").read_text().splitlines()))
     for row in [*key.is_target.nonzero()[0][:2], *scores.argsort()[:2]]:
-        monkeypatch.setattr(sys, "argv", ["", system, key.models[row], str(audio[key.tests[row]])])
+        monkeypatch.setattr(sys, "argv", ["", system, key.models[row], audio[key.tests[row]]])
         runpy.run_path("in_hmmlearn.py")
         assert float(capsys.readouterr().out) == pytest.approx(scores[row], abs=1e-3)
 

@@ -19,7 +19,7 @@ class PluginError(InputError):
     code = "bad_plugin"
 
 
-def load(paths: Sequence[Path], base: type) -> None:
+def load(paths: Sequence[Path], base: Any) -> None:
     """Run each file, and guard the subclasses of `base` that appear."""
     known = _descendants(base)
     for path in paths:
@@ -52,14 +52,14 @@ def _run(path: Path) -> None:
         raise PluginError(path, _one_line(error), _last_line(error, str(spec.origin))) from error
 
 
-def _guard_class(plugin: type, kind: type) -> None:
-    if "name" not in vars(plugin) or vars(plugin)["name"] not in vars(kind)["named"]:
+def _guard_class(plugin: Any, kind: Any) -> None:
+    if vars(plugin).get("name") not in kind.named:
         if plugin.__subclasses__():
             return  # a base for other plugins
         parent = plugin.__bases__[0].__name__
         raise _class_error(plugin, f'has no name for conf/; write class {plugin.__name__}({parent}, name="...")')
     required = results.REQUIRED.get(kind.__name__, [])
-    if getattr(plugin, "evidence", None):
+    if kind.__name__ == "Check" and plugin.evidence:
         required = [*required, "score"]
     for name in required:
         if getattr(plugin, name) is getattr(kind, name):
@@ -104,7 +104,7 @@ def _guarded(function: Callable[..., Any], name: str, rule: Callable[..., Any]) 
     return guarded
 
 
-def _descendants(base: type) -> list[type]:
+def _descendants(base: Any) -> list[type]:
     found = []
     for child in base.__subclasses__():
         found += [child, *_descendants(child)]

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import tdsv
 from tdsv.audio.telephone import Handset
 from tdsv.corpus.archives import Archive
 from tdsv.errors import Unscorable
@@ -53,7 +53,7 @@ class Report(ExperimentOutput):
         code = sorted((Path(__file__).parents[1] / "evaluation").rglob("*.*"))
         paths = [*(self.experiment.data / name for name in lists), *(p for p in code if p.suffix != ".pyc")]
         digests = [file_digest(path) for path in (*paths, *(scores.path for scores in self.scores))]
-        return [self.experiment.config.report.model_dump(), tdsv.__version__, digests]
+        return [self.experiment.config.report.model_dump(), version("tdsv"), digests]
 
     def make(self) -> Iterator[Sequence[Job]]:
         yield [self.job(scores.name, self.inspect, scores) for scores in self.scores if scores.backend.spec.loose]

@@ -2,12 +2,12 @@
 
 import csv
 import json
+from importlib.metadata import version
 from itertools import combinations
 from math import isfinite
 from pathlib import Path
 from typing import Any
 
-import tdsv
 from tdsv.evaluation.bootstrap import DRAWS, Estimate
 from tdsv.evaluation.inputs import CorpusInfo
 from tdsv.evaluation.report.tables import is_rate
@@ -19,7 +19,7 @@ def write_json(evaluation: Evaluation, corpus: CorpusInfo | None, path: Path) ->
     key, plan = evaluation.key, evaluation.plan
     speakers = zip(key.speaker_ids.names, evaluation.best.speaker_eers, strict=True)
     summary = {
-        "tdsv_version": tdsv.__version__,
+        "tdsv_version": version("tdsv"),
         "report": evaluation.settings.model_dump(),
         "corpus": corpus and vars(corpus),
         "trials": len(key),
