@@ -30,13 +30,13 @@ def with_end_state(mixtures: Mixtures, stay: np.ndarray) -> tuple[Mixtures, np.n
 
     Its density at its mean cancels the cost of entering it: that mean, as a last frame, ends a path for nothing.
     """
-    dimensions = mixtures.means.shape[1]
+    dimensions, copies = mixtures.means.shape[1], int(mixtures.sizes.max())  # hmmlearn warns of a zero weight
     mean = mixtures.means.max(axis=0) + 1000 * np.sqrt(mixtures.variances.max(axis=0))
     variance = np.full(dimensions, (1 - stay[-1]) ** (2 / dimensions) / (2 * np.pi))
     ended = Mixtures(
-        np.append(mixtures.weights, 1),
-        np.vstack([mixtures.means, mean]),
-        np.vstack([mixtures.variances, variance]),
-        np.append(mixtures.offsets, len(mixtures.weights) + 1),
+        np.append(mixtures.weights, [1 / copies] * copies),
+        np.vstack([mixtures.means, *[mean] * copies]),
+        np.vstack([mixtures.variances, *[variance] * copies]),
+        np.append(mixtures.offsets, len(mixtures.weights) + copies),
     )
     return ended, np.append(stay, 1)
