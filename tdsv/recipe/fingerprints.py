@@ -1,5 +1,6 @@
 """Digests of settings, files and source code, by which an output knows what made it."""
 
+import atexit
 import hashlib
 import json
 import re
@@ -8,6 +9,8 @@ from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
+
+from tdsv.recipe.user_code import imported_files
 
 T = TypeVar("T")
 _FROM_IMPORT = re.compile(r"^ *from (tdsv[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -20,12 +23,12 @@ def digest(value: Any) -> str:
 
 
 def stamp(path: Path) -> list[int] | None:
-    """Changes when the file does, without reading it."""
+    """Changes when the file does, without reading it. A copy can keep the size and the date, but not the ctime."""
     try:
         status = path.stat()
     except OSError:
         return None
-    return [status.st_size, status.st_mtime_ns]
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def loaded(loader: Callable[[Path], T], path: Path) -> T:
@@ -36,6 +39,9 @@ def loaded(loader: Callable[[Path], T], path: Path) -> T:
 @lru_cache(maxsize=64)
 def _loaded(loader: Callable[[Path], Any], path: Path, _stamp: str) -> Any:
     return loader(path)
+
+
+atexit.register(_loaded.cache_clear)  # open archives must close while the modules that they need still exist
 
 
 def file_digest(path: Path) -> str | None:
@@ -50,19 +56,24 @@ def _file_digest(path: Path, _stamp: str) -> str:
 
 
 def code_digest(modules: Iterable[str]) -> str:
-    """Of the named modules' source and all that they import from tdsv, inside functions too."""
+    """Of the named modules' source and all that they import, inside functions too. Installed libraries do not count."""
     return _code_digest(frozenset(modules))
 
 
 @cache
 def _code_digest(modules: frozenset[str]) -> str:
-    seen: set[str] = set()
-    waiting = set(modules)
+    return digest(sorted(str(file_digest(path)) for path in code_files(map(_source, modules))))
+
+
+def code_files(sources: Iterable[Path]) -> set[Path]:
+    """These Python files, and those of tdsv and of the user that they import, however indirectly."""
+    seen: set[Path] = set()
+    waiting = set(sources)
     while waiting:
-        module = waiting.pop()
-        seen.add(module)
-        waiting |= _imports(module) - seen
-    return digest(sorted(str(file_digest(_source(module))) for module in seen))
+        source = waiting.pop()
+        seen.add(source)
+        waiting |= _imports(source) - seen
+    return seen
 
 
 @cache
@@ -75,13 +86,14 @@ def _source(module: str) -> Path:
 
 
 @cache
-def _imports(module: str) -> set[str]:
-    if module == "tdsv.recipe.config":  # settings count by their values
+def _imports(source: Path) -> set[Path]:
+    if source == _source("tdsv.recipe.config"):  # settings count by their values
         return set()
-    found = set(_PLAIN_IMPORT.findall(_text(module)))
-    for origin, names in _FROM_IMPORT.findall(_text(module)):
-        found.update(_defining_module(origin, name) for name in re.findall(r"\w+", names))
-    return found
+    modules = set(_PLAIN_IMPORT.findall(_text(source)))
+    for origin, names in _FROM_IMPORT.findall(_text(source)):
+        modules.update(_defining_module(origin, name) for name in re.findall(r"\w+", names))
+    found = {_source(module) for module in modules}
+    return found if source.is_relative_to(_ROOT / "tdsv") else found | imported_files(source)
 
 
 @cache
@@ -91,12 +103,11 @@ def _defining_module(origin: str, name: str) -> str:
         return origin
     if _source(f"{origin}.{name}").exists():
         return f"{origin}.{name}"
-    for inner, names in _FROM_IMPORT.findall(_text(origin)):
+    for inner, names in _FROM_IMPORT.findall(_text(_source(origin))):
         if inner != origin and name in re.findall(r"\w+", names):
             return _defining_module(inner, name)
     return origin
 
 
-def _text(module: str) -> str:
-    source = _source(module)
+def _text(source: Path) -> str:
     return source.read_text(encoding="utf-8") if source.exists() else ""

@@ -11,7 +11,7 @@ from tdsv.corpus.prepare import run_script
 from tdsv.errors import InputError, TdsvError
 from tdsv.files import write_lines
 from tdsv.recipe.config import Config
-from tdsv.recipe.fingerprints import stamp
+from tdsv.recipe.fingerprints import code_files, stamp
 from tdsv.recipe.home import recipe_home, upgrade_advice
 from tdsv.recipe.outputs import DONE, STARTED, Job, Output, read_marker
 
@@ -83,12 +83,20 @@ class Preparation(Output):
         if self.corpus_dir:  # a folder's stamp changes when a file is added to it
             for parent in {path.parent for path in watched}:
                 watched.update(folder for folder in (parent, *parent.parents) if folder.is_relative_to(self.corpus_dir))
+        # The fingerprint already covers the code that this module imports.
+        watched |= code_files([self._script().resolve()]) - code_files([Path(__file__)])
         write_lines(self.out / _SOURCES, [json.dumps({str(path): stamp(path) for path in sorted(watched)})])
         yield from ()
 
 
 def _changed_source(data: Path) -> str | None:
-    return next((path for path, seen in read_marker(data / _SOURCES).items() if stamp(Path(path)) != seen), None)
+    for path, seen in read_marker(data / _SOURCES).items():
+        now = stamp(Path(path))
+        if now and seen:
+            now = now[: len(seen)]  # release 0.1.0 recorded no ctime
+        if now != seen:
+            return path
+    return None
 
 
 def require_prepared(data: Path, config: Config) -> None:
