@@ -1,5 +1,6 @@
 """Stage 1: copies of training utterances at other speeds and through random simulated handsets and lines."""
 
+import io
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -81,8 +82,10 @@ class SimulatedCopies(ExperimentOutput):
                     received = Line.random(call).transmit(speech, rng)
                 else:
                     received = transmit(speech, random_handset(call), rng)
+                wav = io.BytesIO()  # libsndfile would not say why a write failed
+                soundfile.write(wav, received, RATE, "PCM_16", format="WAV")
                 with atomic(self._path(utterance, copy)) as scratch:
-                    soundfile.write(scratch, received, RATE, "PCM_16")
+                    scratch.write_bytes(wav.getvalue())
 
 
 def _copy_id(original: Utterance, copy: int) -> str:
