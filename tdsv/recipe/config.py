@@ -58,7 +58,7 @@ class _Section(BaseModel):
 
 class SiModel(_Section):
     front_end: Name
-    states_per_phone: int = Field(3, ge=2)
+    states_per_phone: int = Field(default=3, ge=2)
     schedule: Schedule = Schedule()
     realign_every: PositiveInt = 4
     simulated_copies: NonNegativeInt = 0
@@ -98,6 +98,7 @@ class Slurm(_Section):
     memory: str
     minutes: PositiveInt
     poll_seconds: PositiveFloat
+    patience_seconds: PositiveFloat = 30
     sbatch_options: dict[str, Any]
 
 

@@ -1,6 +1,5 @@
 """Jobs as Slurm job arrays."""
 
-import pickle
 import shutil
 import subprocess
 import time
@@ -12,10 +11,12 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from tdsv.errors import TdsvError
-from tdsv.methods import load_plugins
 from tdsv.recipe.config import Slurm
 from tdsv.recipe.outputs import Job
+from tdsv.recipe.tasks import Task, run_task, write_tasks
 from tdsv.recipe.workers import Workers
+
+_MOST_FAILED_POLLS = 20
 
 
 class SlurmWorkers(Workers):
@@ -25,7 +26,7 @@ class SlurmWorkers(Workers):
         if not shutil.which("sbatch"):
             raise TdsvError("--cmd slurm needs Slurm's sbatch on the PATH; use --cmd local here")
         super().__init__(title)
-        self._count, self._plugins, self._poll_seconds = count, plugins, settings.poll_seconds
+        self._count, self._settings, self._folder, self._plugins = count, settings, folder, plugins
         self._executor = submitit.SlurmExecutor(folder)
         self._executor.update_parameters(
             job_name="tdsv", partition=settings.partition, mem=settings.memory, time=settings.minutes,
@@ -33,33 +34,42 @@ class SlurmWorkers(Workers):
         )  # fmt: skip
 
     def run(self, jobs: Sequence[Job]) -> None:
-        groups = [jobs[first :: self._count] for first in range(min(self._count, len(jobs)))]
+        tasks = write_tasks(jobs, self._count, self._folder, self._plugins)
         try:
-            # Pickled by hand, so that a task can load the plugins before it meets their classes.
-            tasks = self._executor.map_array(_run_group, [self._plugins] * len(groups), map(pickle.dumps, groups))
+            submitted = self._executor.map_array(run_task, [task.path for task in tasks])
         except FailedJobError as error:
-            raise TdsvError(f"Slurm refused the jobs; check the slurm settings in conf/: {error}") from None
-        pending: dict[Any, Sequence[Job]] = dict(zip(tasks, groups, strict=True))
+            cause = " ".join(str(error).split())
+            raise TdsvError(f"Slurm refused the jobs; check the slurm settings in conf/: {cause}") from None
+        pending = dict(zip(submitted, tasks, strict=True))
         try:
-            while pending:
-                time.sleep(self._poll_seconds)
-                # Asked of squeue, since sacct knows nothing on a cluster without accounting.
-                queue = subprocess.run(["squeue", "-h", "-r", "--me", "-o", "%i"], capture_output=True, text=True)
-                if queue.returncode:
-                    continue
-                queued = queue.stdout.split()
-                for task in [task for task in pending if task.job_id not in queued]:
-                    group = pending.pop(task)
-                    if unfinished := [job for job in group if not job.is_done()]:
-                        what = f"failed, was cancelled or ran out of time or memory (see {task.paths.stderr})"
-                        raise TdsvError(unfinished[0].failure(what))
-                    self.progress.update(len(group))
+            self._wait(pending)
         finally:
-            for task in pending:
-                task.cancel(check=False)
+            for slurm_job in pending:
+                slurm_job.cancel(check=False)
 
+    def _wait(self, pending: dict[Any, Task]) -> None:
+        """Take each task out as it finishes. squeue may miss a task, and a shared disk may show its results late."""
+        last_seen = dict.fromkeys(pending, time.monotonic())
+        while pending:
+            time.sleep(self._settings.poll_seconds)
+            queued, now = self._queued(), time.monotonic()
+            for slurm_job, task in list(pending.items()):
+                unfinished = task.unfinished()
+                if not unfinished:
+                    del pending[slurm_job]
+                    self.progress.update(len(task.jobs))
+                elif slurm_job.job_id in queued:
+                    last_seen[slurm_job] = now
+                elif now - last_seen[slurm_job] > self._settings.patience_seconds + self._settings.poll_seconds:
+                    what = f"failed, was cancelled or ran out of time or memory (see {slurm_job.paths.stderr})"
+                    raise TdsvError(unfinished[0].failure(what))
 
-def _run_group(plugins: Sequence[Path], pickled_jobs: bytes) -> None:
-    load_plugins(plugins)
-    for job in pickle.loads(pickled_jobs):
-        job.run()
+    def _queued(self) -> list[str]:
+        """Asked of squeue, since sacct knows nothing on a cluster without accounting."""
+        for _ in range(_MOST_FAILED_POLLS):
+            queue = subprocess.run(["squeue", "-h", "-r", "--me", "-o", "%i"], capture_output=True, text=True)
+            if not queue.returncode:
+                return queue.stdout.split()
+            time.sleep(self._settings.poll_seconds)
+        cause = " ".join(queue.stderr.split())
+        raise TdsvError(f"squeue failed {_MOST_FAILED_POLLS} times in a row, so the jobs were cancelled: {cause}")
