@@ -13,10 +13,10 @@ def main() -> None:
     parser = Parser(prog="steps/compensate_ark.sh", description=__doc__)
     add = parser.add_argument
     add("model", metavar="MODEL", type=Path, help="exp/NAME/compensated/FEATURES.METHOD.SI_MODEL/model/final.tdsv")
-    add("features", metavar="FEATS", type=Path, help="an ark or scp of the features that the model was made for")
+    add("features", metavar="FEATS", help="an ark, scp or Kaldi specifier of the features that the model was made for")
     add("out_dir", metavar="OUT_DIR", type=Path, help="gets feats.ark, an ark for each estimate, and `unscorable`")
     add("--text", metavar="FILE", type=Path, help="'utterance words...' lines; a -loose model needs none")
-    add("--si-feats", metavar="FEATS", type=Path, help="the SI model's features, if they are other than FEATS")
+    add("--si-feats", metavar="FEATS", help="the SI model's features, if they are other than FEATS")
     add("--plugin", metavar="FILE", type=Path, action="append", default=[], help="a file that defines the method")
     arguments = parser.parse_args()
 
@@ -32,7 +32,8 @@ def main() -> None:
     load_plugins(arguments.plugin)
     compensator, features = Compensator.load(arguments.model), Archive(arguments.features)
     segmenter, si_features = compensator.segmenter, Archive(arguments.si_feats) if arguments.si_feats else features
-    if arguments.out_dir.resolve() == arguments.features.resolve().parent or (arguments.out_dir / "feats.scp").exists():
+    beside_input = arguments.out_dir.resolve() == Path(arguments.features).resolve().parent
+    if beside_input or any((arguments.out_dir / name).exists() for name in ("feats.scp", "feats.ark")):
         raise InputError(arguments.out_dir, "holds features already; name a new directory")
     if not arguments.text and not segmenter.vocabulary:
         parser.error("this model decodes by force, and needs --text")
