@@ -9,7 +9,7 @@
 #   --systems "A B"    systems of conf/systems.yaml (default: its default_systems)
 #   --config FILE      YAML to lay over conf/
 #   --nj N             parallel jobs (default: one a core, at most 8)
-#   --cmd local|slurm  where jobs run (default: local)
+#   --cmd CMD          where jobs run: local (the default), slurm, or a Kaldi dispatcher such as "queue.pl --mem 2G"
 set -euo pipefail
 
 corpus=demo name="" stage=0 stop_stage=7 cmd=local
@@ -35,7 +35,6 @@ while (($#)); do
 done
 name=${name:-$corpus}
 [[ $stage =~ ^[0-7]$ && $stop_stage =~ ^[0-7]$ && $stage -le $stop_stage ]] || fail "stages run from 0 to 7, the first no later than the last"
-[[ $cmd == local || $cmd == slurm ]] || fail "--cmd is local or slurm"
 [[ $name != */* && $name != .* ]] || fail "--name must be a plain directory name"
 
 home=$(dirname "$0")
@@ -45,6 +44,9 @@ source "$steps/env.sh"
 
 wanted() { ((stage <= $1 && $1 <= stop_stage)); }
 step() { "$steps/$1.sh" --cmd "$cmd" "${options[@]}" "$data" "$exp"; }
+
+read -r dispatcher _ <<<"$cmd"
+[[ $cmd == local || $cmd == slurm ]] || command -v "$dispatcher" >/dev/null || fail "--cmd is local, slurm or a dispatcher on the PATH, not $dispatcher"
 
 # Skip the stages that are up to date, all in one look: starting each step to find that out takes longer.
 if [[ -d $data ]] && ((stage < stop_stage)); then

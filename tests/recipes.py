@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -67,3 +68,11 @@ class Recipe:
         before = self.finished()
         self.run(*options)
         return {name for name, when in self.finished().items() if before.get(name) != when}
+
+
+@cache
+def finished_demo(base):
+    """Run once, for all the test files of the group `demo`."""
+    recipe = Recipe(base / "a recipe")
+    recipe.output = recipe.run("--nj", "2")
+    return recipe

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 import yaml
-from recipes import ROOT, Recipe, refusal, shell
+from recipes import ROOT, finished_demo, refusal, shell
 
 import tdsv
 from tdsv.corpus.archives import Archive
@@ -20,9 +20,7 @@ SYSTEMS = yaml.safe_load((ROOT / "conf/systems.yaml").read_text())["default_syst
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    recipe = Recipe(tmp_path_factory.mktemp("recipe") / "a recipe")
-    recipe.output = recipe.run("--nj", "2")
-    return recipe
+    return finished_demo(tmp_path_factory.getbasetemp())
 
 
 def utterances(demo, part):

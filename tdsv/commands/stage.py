@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tdsv.commands.plain_step import PLAIN_STEPS, add_plain_options, is_plain, run_plain
 from tdsv.commands.shell import Parser, positive, run_step
 from tdsv.errors import TdsvError
 
@@ -29,13 +30,15 @@ STEPS = {
     "score": "Stage 6: score, normalise, fuse and calibrate the trials.",
     "report": "Stage 7: measure the scores and write the report.",
 }
+_TRAIN_SYSTEM = "Fit a system's back end and calibration on one data directory; stage 5 does so for a prepared corpus."
 
 
 def main() -> None:
     step = sys.argv[1]
-    stage = list(STEPS).index(step)
-    parser = Parser(prog=f"steps/{step}.sh", description=STEPS[step])
-    add_arguments(parser, prepares=stage == 0, experiments=stage > 0)
+    parser = Parser(prog=f"steps/{step}.sh", description=STEPS.get(step, _TRAIN_SYSTEM))
+    add_arguments(parser, prepares=step == "prepare_data", experiments=step != "prepare_data")
+    if step in PLAIN_STEPS:
+        add_plain_options(parser, step)
     arguments = parser.parse_args(sys.argv[2:])
     started = time.monotonic()
     # Imported late, so that --help and a mistyped option answer at once.
@@ -43,6 +46,11 @@ def main() -> None:
     from tdsv.recipe.outputs import build
 
     config = load_config(arguments.config)
+    if is_plain(step, arguments):
+        with _workers(step, arguments, config) as workers:
+            run_plain(step, arguments, _system_names(arguments), config, workers)
+        return
+    stage = list(STEPS).index(step)
     if stage == 0:
         with locked_preparation(arguments, config) as preparation:
             made = build(0, [preparation], print)
@@ -65,13 +73,13 @@ def announce(stage: int, outcome: str, arguments: argparse.Namespace) -> None:
 def add_arguments(parser: Parser, prepares: bool, experiments: bool) -> None:
     """Those of stage 0 if `prepares`, and those of the later stages if `experiments`."""
     add = parser.add_argument
-    add("data_dir", metavar="DATA_DIR", type=Path, help="holds train/, enroll/, test/ and lexicon.txt")
+    add("data_dir", metavar="DATA", type=Path, help="a prepared corpus, with train/, enroll/ and test/; or one set")
     if prepares:
         add("--corpus", default="demo", help="NAME of local/prepare_NAME.py (default: demo)")
         add("--corpus-dir", metavar="DIR", type=Path, help="where the corpus is; it is only read")
     if experiments:
-        add("exp_dir", metavar="EXP_DIR", type=Path, help="holds what stages 1 to 7 make")
-        add("--cmd", choices=("local", "slurm"), default="local", help="where jobs run (default: local)")
+        add("exp_dir", metavar="OUT", type=Path, help="the experiment directory, or where one set's results go")
+        add("--cmd", default="local", help="local (the default), slurm, or a Kaldi dispatcher such as run.pl")
     add("--systems", default="", metavar='"A B"', help="the systems to work for (default: default_systems in conf/)")
     add("--config", metavar="FILE", type=Path, help="YAML to lay over conf/")
     cores = min(os.cpu_count() or 1, 8)
@@ -126,7 +134,8 @@ def _goals(experiment: "Experiment", stage: int, arguments: argparse.Namespace) 
         return [report]
     if stage > 5 or not experiment.has(TRAIN):
         raise TdsvError(
-            f"{experiment.data} lacks train/, or enroll/, test/ and protocol.tsv; make them with steps/prepare_data.sh"
+            f"{experiment.data} lacks the utt2spk of a data directory, and the train/, or enroll/, test/ and "
+            "protocol.tsv, that steps/prepare_data.sh makes"
         )
     return [scores.backend for scores in report.scores]
 
@@ -134,10 +143,15 @@ def _goals(experiment: "Experiment", stage: int, arguments: argparse.Namespace) 
 def _workers(title: str, arguments: argparse.Namespace, config: "Config") -> "Workers":
     from tdsv.recipe.workers import LocalWorkers, Workers
 
+    out = arguments.exp_dir.resolve()
     if arguments.cmd == "slurm":
         from tdsv.recipe.slurm import SlurmWorkers
 
-        return SlurmWorkers(title, arguments.nj, config.slurm, arguments.exp_dir.resolve() / "slurm", config.plugins)
+        return SlurmWorkers(title, arguments.nj, config.slurm, out / "slurm", config.plugins)
+    if arguments.cmd != "local":
+        from tdsv.recipe.dispatcher import DispatcherWorkers
+
+        return DispatcherWorkers(title, arguments.nj, arguments.cmd, out / "q", config.plugins)
     return LocalWorkers(title, arguments.nj) if arguments.nj > 1 else Workers(title)
 
 

@@ -3,21 +3,24 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tdsv.features.recording import frames_within
-from tdsv.files import write_lines
+from tdsv.files import read_text, write_lines
 from tdsv.hmm.phones import Alignment
 from tdsv.methods import Arrays, Method, Words
-from tdsv.recipe.arks import ArkOutput, joined_lines
+from tdsv.recipe.arks import ArkOutput
 from tdsv.recipe.experiment import ENROLL, TEST, Claimed
 from tdsv.recipe.features import Features
 from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.si_training import SiTraining
 from tdsv.system.segmenter import Segmentation, Segmenter
+
+CTM_FILES = ("words.ctm", "phones.ctm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +89,8 @@ class Alignments(ArkOutput):
         return {self.key(*claimed): claimed for claimed in self.experiment.claims(self.subset)}
 
     @cached_property
-    def _ctm(self) -> list[str]:
-        return []
+    def _ctm_lines(self) -> dict[str, list[str]]:
+        return {name: [] for name in CTM_FILES}
 
     def compute(self, item: Claimed) -> Arrays:
         utterance, words = item
@@ -96,9 +99,10 @@ class Alignments(ArkOutput):
         alignment, spans = segmentation.alignment, segmentation.spans
         frames = np.arange(len(alignment.nodes)) if spans is None else frames_within(spans, front_end.step)
         key, seconds = self.key(*item), front_end.step_ms / 1000
-        for word, first, end in alignment.word_spans():
-            start, length = frames[first], frames[end - 1] + 1 - frames[first]
-            self._ctm.append(f"{key} 1 {start * seconds:.2f} {length * seconds:.2f} {word}")
+        for name, units in zip(CTM_FILES, (alignment.word_spans(), _phone_spans(alignment)), strict=True):
+            for unit, first, end in units:
+                start, length = frames[first], frames[end - 1] + 1 - frames[first]
+                self._ctm_lines[name].append(f"{key} 1 {start * seconds:.2f} {length * seconds:.2f} {unit}")
         if spans is None:
             return {"ali": alignment.nodes}
         nodes = np.zeros(len(recording.samples) // front_end.step, np.int32)  # node 0 is silence
@@ -106,16 +110,17 @@ class Alignments(ArkOutput):
         return {"ali": nodes, "spans": spans.ravel()}
 
     def write(self, number: int, items: Sequence[tuple[str, Any]]) -> None:
-        self._ctm.clear()
         super().write(number, items)
-        write_lines(self.work / f"{number}.ctm", self._ctm)
+        for name, lines in self._ctm_lines.items():
+            write_lines(self.work / f"{number}.{name}", lines)
+            lines.clear()
 
     def make(self) -> Iterator[Sequence[Job]]:
         yield from super().make()
-        lines = joined_lines(self.work, "[!.]*.ctm")
-        write_lines(
-            self.directory / "words.ctm", sorted(lines, key=lambda line: (line.split()[0], float(line.split()[2])))
-        )
+        for name in CTM_FILES:
+            lines = [line for path in self.work.glob(f"[!.]*.{name}") for line in read_text(path).splitlines()]
+            # A key's lines are in the order of time already.
+            write_lines(self.directory / name, sorted(lines, key=lambda line: line.partition(" ")[0]))
 
     def segmentation(self, utterance: str, words: Words, *features: Features) -> Segmentation:
         """What `compute` found. Where nothing was cut, it reads `features` from their archives."""
@@ -126,3 +131,11 @@ class Alignments(ArkOutput):
             nodes = nodes[frames_within(spans, segmenter.front_end.step)]
         recording, alignment = self.features.recording(utterance, *features), Alignment(segmenter.decoder(claim), nodes)
         return Segmentation(segmenter, claim, recording, spans, segmenter.phrase(recording, spans), alignment)
+
+
+def _phone_spans(alignment: Alignment) -> list[tuple[str, int, int]]:
+    """Each phone of the words, with its first frame and the frame after its last."""
+    models, speech = alignment.decoder.models, alignment.speech
+    phones = alignment.states // models.states_per_phone
+    edges = [*alignment.phone_starts().tolist(), len(phones)]
+    return [(models.phones[phones[first]], first, end) for first, end in pairwise(edges) if speech[first]]

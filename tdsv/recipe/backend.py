@@ -8,7 +8,8 @@ from typing import Any
 
 from tdsv.corpus.datadir import read_genders
 from tdsv.errors import TdsvError
-from tdsv.features.recording import Recording
+from tdsv.features import FrontEnd
+from tdsv.features.recording import Loader, Recording
 from tdsv.formats.container import load, save
 from tdsv.hmm.phones import Grammar
 from tdsv.methods import Method, Words
@@ -20,6 +21,7 @@ from tdsv.recipe.experiment import CALIBRATION, SIMULATED, TRAIN
 from tdsv.recipe.fingerprints import file_digest, loaded
 from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.simulation import origin
+from tdsv.recipe.stored_features import read_features
 from tdsv.system import BUNDLED_MODEL, AlignedUtterance, System
 from tdsv.system.part import Part
 from tdsv.system.training import Training, recalibrated
@@ -87,7 +89,7 @@ class Backend(ExperimentOutput):
         config = self.experiment.config
         calibration = [config.calibration] if self.spec.calibrated or self._calibration_set else []
         if self.trained:
-            return calibration
+            return [*methods_of(loaded(System.load, self.trained)), *calibration]
         verifiers = [config.verifiers[part.verifier] for part in self.spec.parts.values()]
         return [*verifiers, *config.checks_of(self.spec), *calibration]
 
@@ -111,11 +113,20 @@ class Backend(ExperimentOutput):
     def utterance(self, subset: str, name: str, words: Words) -> AlignedUtterance:
         """`System.align`, from the archives of stages 1 to 4 where there are any."""
         if self.trained:
-            recording = Recording.of(self.experiment.samples(subset, name))
-            return self.system().align(recording, Grammar.of(words, self.experiment.lexicon))
+            return self.system().align(self._recording(subset, name), Grammar.of(words, self.experiment.lexicon))
         sources = self.sources(subset)
         segmentation = sources[0].alignments.segmentation(name, words, *(source.features for source in sources))
         return AlignedUtterance(segmentation, [source.take(name, segmentation) for source in sources])
+
+    def _recording(self, subset: str, name: str) -> Recording:
+        """With those of the system's features that its data directory came with."""
+        if name not in self.experiment.utterances(subset):
+            raise self.experiment.missing(name)
+        stored: dict[str, Loader] = {}
+        for front_end in front_ends_of(self.system()):
+            if scp := self.experiment.stored_features(subset, front_end):
+                stored[front_end.key] = partial(read_features, scp, name)
+        return Recording(partial(self.experiment.samples, subset, name), stored)
 
     def examples(self, subset: str) -> list[Example[AlignedUtterance]]:
         experiment, real_set = self.experiment, TRAIN if subset == SIMULATED else subset
@@ -165,3 +176,12 @@ class Backend(ExperimentOutput):
         else:
             system = self.system()
         system.save(self.path)
+
+
+def front_ends_of(system: System) -> list[FrontEnd]:
+    return [system.segmenter.front_end, *(part.front_end for part in system.parts)]
+
+
+def methods_of(system: System) -> list[Method]:
+    parts = [method for part in system.parts for method in (part.compensation, part.verifier)]
+    return [*front_ends_of(system), *parts, *system.checks]

@@ -1,4 +1,4 @@
-"""Stage 5: a voiceprint for each model of enroll/model2utt."""
+"""Stage 5: a voiceprint for each model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tdsv.corpus.datadir import read_model2utt
 from tdsv.errors import Unscorable
 from tdsv.methods import Arrays
 from tdsv.recipe.arks import ArkOutput
@@ -30,7 +29,7 @@ class Enrolment(ArkOutput):
 
     @property
     def directory(self) -> Path:
-        return self.experiment.directory / "enrolled" / self.backend.name
+        return self.experiment.enrolled(self.backend.name) or self.experiment.directory / "enrolled" / self.backend.name
 
     @property
     def _listing(self) -> Path:
@@ -44,7 +43,7 @@ class Enrolment(ArkOutput):
 
     def items(self) -> dict[str, Any]:
         words = dict(self.experiment.claims(ENROLL))
-        return {model: [(u, words.get(u, ())) for u in takes] for model, takes in read_model2utt(self._listing).items()}
+        return {model: [(u, words.get(u, ())) for u in takes] for model, takes in self.experiment.models().items()}
 
     def compute(self, item: Any) -> Arrays:
         system, probes, reasons = self.backend.system(), [], []

@@ -1,4 +1,4 @@
-"""An experiment: a config, a data directory and where the results go."""
+"""An experiment gives each output its data directory and its models, and says where the results go."""
 
 import json
 from dataclasses import dataclass
@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tdsv.corpus.datadir import Utterance, read_bad_recordings, read_data_dir
+from tdsv.corpus.datadir import Utterance, read_bad_recordings, read_data_dir, read_model2utt
 from tdsv.corpus.protocol import Trial, read_protocol
 from tdsv.errors import InputError, Unscorable
+from tdsv.evaluation.key import read_key
+from tdsv.features import FrontEnd
 from tdsv.files import read_text
 from tdsv.lexicon import Lexicon, complete, normalise, read_lexicon
 from tdsv.methods import Words
@@ -30,6 +32,8 @@ class DropsCaches:
 
 @dataclass(frozen=True, eq=False)
 class Experiment(DropsCaches):
+    """That of a prepared corpus, whose sets lie under `data`."""
+
     config: Config
     data: Path
     directory: Path
@@ -47,7 +51,7 @@ class Experiment(DropsCaches):
         return (self.set_directory(TRAIN if name == SIMULATED else name) / "utt2spk").exists()
 
     def utterances(self, name: str) -> dict[str, Utterance]:
-        return loaded(_utterances_beside, self.set_directory(name) / "utt2spk")
+        return utterances_in(self.set_directory(name))
 
     @cached_property
     def _bad_recordings(self) -> dict[str, str]:
@@ -78,8 +82,31 @@ class Experiment(DropsCaches):
         if {each.digest for each in training if each.digest} & {each.digest for each in evaluated}:
             raise InputError(self.set_directory(TRAIN), "holds recordings that are evaluated")
 
+    def stored_features(self, name: str, front_end: FrontEnd) -> Path | None:
+        """The scp of this front end's features of a set, if the set came with them."""
+        return None
+
+    def enrolled(self, system: str) -> Path | None:
+        """The directory of a system's voiceprints, if they were made beforehand."""
+        return None
+
+    def models(self) -> dict[str, list[str]]:
+        """Each model's enrolment utterances."""
+        return read_model2utt(self.set_directory(ENROLL) / "model2utt")
+
     def trials(self) -> list[Trial]:
         return loaded(read_protocol, self.data / "protocol.tsv")
+
+    @property
+    def key(self) -> Path:
+        """The file that labels the trials."""
+        return self.data / "key.tsv"
+
+    def is_target(self) -> np.ndarray:
+        key = read_key(self.key)
+        if list(zip(key.models, key.tests, strict=True)) != [(trial.model, trial.test) for trial in self.trials()]:
+            raise InputError(self.key, "does not list the trials of protocol.tsv in the same order; run stage 0 again")
+        return key.is_target
 
     @cached_property
     def prompted(self) -> bool:
@@ -98,8 +125,7 @@ class Experiment(DropsCaches):
         return self._lexicon
 
     def words(self, utterance: Utterance) -> Words:
-        words = tuple(utterance.text.split())
-        return words if all(word in self._lexicon for word in words) else normalise(utterance.text, self._lexicon)
+        return words_of(utterance.text, self._lexicon)
 
     def claims(self, name: str) -> list[Claimed]:
         """Tests are decoded as each trial claims; their own transcripts only label trials."""
@@ -119,9 +145,7 @@ class Experiment(DropsCaches):
         directory = self.set_directory(name)
         if name == SIMULATED or (directory / "utt2digest").exists():
             return None if name == SIMULATED else file_digest(directory / "utt2digest")
-        listing = read_text(directory / "wav.scp") if (directory / "wav.scp").exists() else ""
-        paths = [line.split(maxsplit=1)[-1] for line in listing.splitlines() if line.strip()] + listing.split()
-        return digest([listing, file_digest(directory / "segments"), [stamp(Path(path)) for path in paths]])
+        return audio_files_digest(directory)
 
     def labels_digest(self, name: str) -> str:
         if name == SIMULATED:
@@ -133,5 +157,22 @@ class Experiment(DropsCaches):
         return digest([[file_digest(path) for path in paths], held_out])
 
 
+def words_of(text: str, lexicon: Lexicon) -> Words:
+    words = tuple(text.split())
+    return words if all(word in lexicon for word in words) else normalise(text, lexicon)
+
+
+def utterances_in(directory: Path) -> dict[str, Utterance]:
+    return loaded(_utterances_beside, directory / "utt2spk")
+
+
 def _utterances_beside(listing: Path) -> dict[str, Utterance]:
     return {utterance.id: utterance for utterance in read_data_dir(listing.parent)}
+
+
+def audio_files_digest(directory: Path) -> str:
+    """Changes when a data directory's audio does, without reading it."""
+    sources = [each.source for each in utterances_in(directory).values() if each.source]
+    files = sorted({path for source in sources for path in source.files()})
+    lists = [file_digest(directory / name) for name in ("wav.scp", "segments")]
+    return digest([list(utterances_in(directory)), lists, [stamp(path) for path in files]])

@@ -9,20 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from tdsv.corpus.archives import Archive
 from tdsv.corpus.datadir import Utterance
 from tdsv.errors import TdsvError, Unscorable
 from tdsv.features import FrontEnd, KaldiFeatures
 from tdsv.features.recording import Recording
-from tdsv.files import numbered_lines
 from tdsv.formats.container import load, save
 from tdsv.grouping import subsample
 from tdsv.methods import Arrays
 from tdsv.recipe.arks import ArkOutput, ExperimentOutput
 from tdsv.recipe.experiment import SIMULATED, TRAIN
-from tdsv.recipe.fingerprints import file_digest, loaded, stamp
+from tdsv.recipe.fingerprints import file_digest, loaded
 from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.simulation import SimulatedCopies
+from tdsv.recipe.stored_features import archive_digest, identity, read_features, record_front_end, require_features
 
 _MOST_TRAINING_UTTERANCES = 5000
 
@@ -41,7 +40,8 @@ class Features(ArkOutput):
 
     @cached_property
     def _fitting(self) -> "FrontEndFitting | None":
-        learns = type(self.methods()[0]).fit is not FrontEnd.fit
+        front_end = self.methods()[0]
+        learns = type(front_end).fit is not FrontEnd.fit and not front_end.state  # a model's own has learnt already
         return FrontEndFitting(self.experiment, self.name) if learns else None
 
     @cached_property
@@ -56,8 +56,9 @@ class Features(ArkOutput):
     @cached_property
     def _outside_scp(self) -> Path | None:
         front_end = self.methods()[0]
-        if not isinstance(front_end, KaldiFeatures):
-            return None
+        stored = self.experiment.stored_features(self.subset, front_end)
+        if stored or not isinstance(front_end, KaldiFeatures):
+            return stored
         if self.subset == SIMULATED:
             raise TdsvError(
                 f"'{self.name}' is made outside tdsv, so no system that learns from simulated phones can use it"
@@ -73,20 +74,21 @@ class Features(ArkOutput):
 
     def inputs(self) -> Any:
         if scp := self._outside_scp:
-            arks = {line.split(maxsplit=1)[-1].rpartition(":")[0] for _, line in numbered_lines(scp)}
-            stamps = [(stamp(Path(ark)), stamp(scp.parent / Path(ark).name)) for ark in sorted(arks)]
-            return [file_digest(scp), stamps, file_digest(self.experiment.set_directory(self.subset) / "utt2spk")]
-        return self.experiment.audio_digest(self.subset)
+            return [archive_digest(scp), file_digest(self.experiment.set_directory(self.subset) / "utt2spk")]
+        return [self.experiment.audio_digest(self.subset), identity(self.methods()[0])]
 
     def items(self) -> dict[str, Any]:
         return self.experiment.utterances(self.subset)
 
+    def make(self) -> Iterator[Sequence[Job]]:
+        if self._outside_scp:
+            require_features(self._outside_scp, self.items())
+        yield from super().make()
+        record_front_end(self.directory, self.front_end)
+
     def compute(self, item: Utterance) -> Arrays:
         if scp := self._outside_scp:
-            features = loaded(Archive, scp).get(item.id)
-            if features is None or not len(features) or not np.isfinite(features).all():
-                raise Unscorable(f"{scp} has no usable features for it")
-            return {"feats": features.astype(np.float32)}
+            return {"feats": read_features(scp, item.id)}
         return {"feats": self.front_end.extract(self.experiment.samples(self.subset, item.id))}
 
     def recording(self, utterance: str, *others: "Features") -> Recording:

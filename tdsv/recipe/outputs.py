@@ -82,21 +82,25 @@ class Output:
         with locked(directory):
             if read_marker(directory / STARTED) != marker or (directory / DONE).exists():
                 write_lines(directory / STARTED, ["{}"])
-                _remove([directory / DONE, self.work, *self.exports()])
+                remove([directory / DONE, self.work, *self.exports()])
                 self.clear()
                 write_lines(directory / STARTED, [json.dumps(marker)])
-            _remove(directory.glob(".[0-9]*"))  # the scratch files of killed jobs
+            remove(directory.glob(".[0-9]*"))  # the scratch files of killed jobs
             self.work.mkdir(exist_ok=True)
 
     def clear(self) -> None:
-        _remove(self.directory.glob("[!.]*"))
+        remove(self.directory.glob("[!.]*"))
 
-    def finish(self) -> None:
+    def files(self) -> list[Path]:
+        """Those whose loss would undo it."""
         files = list(self.exports())
         for path in self.directory.rglob("[!.]*"):
             if path.is_file() and path.suffix not in (".log", ".wav") and not path.is_relative_to(self.work):
                 files.append(path)
-        sizes = {str(path): path.stat().st_size for path in files}
+        return files
+
+    def finish(self) -> None:
+        sizes = {str(path): path.stat().st_size for path in self.files()}
         record = {
             "fingerprint": self.fingerprint,
             "inputs": self.inputs(),
@@ -161,7 +165,7 @@ def _size(path: Path) -> int | None:
     return found[0] if found else None
 
 
-def _remove(paths: Iterable[Path]) -> None:
+def remove(paths: Iterable[Path]) -> None:
     for path in list(paths):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

@@ -3,24 +3,24 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdsv.corpus.protocol import Trial, read_protocol
-from tdsv.errors import InputError, Unscorable
-from tdsv.evaluation.key import read_key
+from tdsv.corpus.protocol import Trial
+from tdsv.errors import Unscorable
 from tdsv.evaluation.score_output import write_scores
 from tdsv.formats.container import load, save
 from tdsv.recipe import adaptation
 from tdsv.recipe.arks import ExperimentOutput
 from tdsv.recipe.backend import Backend
 from tdsv.recipe.enrolment import Enrolment
-from tdsv.recipe.experiment import TEST, Claimed
-from tdsv.recipe.fingerprints import file_digest, loaded
+from tdsv.recipe.experiment import TEST, Claimed, Experiment
+from tdsv.recipe.fingerprints import file_digest
 from tdsv.recipe.outputs import Job, Output, shards
+from tdsv.recipe.stored_features import archive_digest
 from tdsv.system import Voiceprint
 
 _PHRASES_A_JOB = 1000
@@ -37,8 +37,9 @@ class _Layout(NamedTuple):
     model: np.ndarray  # [entries]
 
 
-def _layout(protocol: Path) -> _Layout:
-    trials = loaded(read_protocol, protocol)
+@lru_cache(maxsize=1)
+def _layout(experiment: Experiment) -> _Layout:
+    trials = experiment.trials()
     rows: dict[tuple[Any, Any], list[int]] = {}
     for row, trial in enumerate(trials):
         rows.setdefault((trial.utterances, trial.claims), []).append(row)
@@ -86,14 +87,18 @@ class Scores(ExperimentOutput):
         return Enrolment(self.experiment, self.backend)
 
     def needs(self) -> Sequence[Output]:
+        if self.experiment.enrolled(self.name):
+            return [self.backend]
         return [self.enrolment, *self.backend.sources(TEST)]
 
     def inputs(self) -> Any:
-        labels = file_digest(self.experiment.data / "key.tsv") if self.adapts else None
-        return [self.experiment.audio_digest(TEST), self.experiment.labels_digest(TEST), labels]
+        labels = file_digest(self.experiment.key) if self.adapts else None
+        enrolled = self.experiment.enrolled(self.name)
+        voiceprints = archive_digest(enrolled / "voiceprints.scp") if enrolled else None
+        return [self.experiment.audio_digest(TEST), self.experiment.labels_digest(TEST), labels, voiceprints]
 
     def make(self) -> Iterator[Sequence[Job]]:
-        trials, layout = self.experiment.trials(), loaded(_layout, self.experiment.data / "protocol.tsv")
+        trials, layout = self.experiment.trials(), _layout(self.experiment)
         versions, updates = self._adaptation(trials)
         version_count = len(adaptation.ADAPTING_TESTS) + 1
         size = max(min(_PHRASES_A_JOB, _TRIALS_A_JOB * len(layout.phrases) // len(layout.trial)), 1)
@@ -119,7 +124,7 @@ class Scores(ExperimentOutput):
     def _adaptation(self, trials: Sequence[Trial]) -> tuple[np.ndarray, dict[str, list[Trial]]]:
         if not self.adapts:
             return np.zeros(len(trials), int), {}
-        return loaded(_adaptation_plans, self.experiment.data / "key.tsv")
+        return _adaptation_plans(self.experiment)
 
     def _voiceprints(self, models: Sequence[tuple[str, list[Trial]]]) -> Iterator[Voiceprint | str]:
         """Each version of a model, or why there is none. Versions of one model come in order."""
@@ -164,8 +169,6 @@ class Scores(ExperimentOutput):
         save(self.work / f"{number}.scores", {"scores": np.concatenate(results)}, reasons=reasons)
 
 
-def _adaptation_plans(key_path: Path) -> tuple[np.ndarray, dict[str, list[Trial]]]:
-    key, trials = read_key(key_path), loaded(read_protocol, key_path.with_name("protocol.tsv"))
-    if list(zip(key.models, key.tests, strict=True)) != [(trial.model, trial.test) for trial in trials]:
-        raise InputError(key_path, "does not list the trials of protocol.tsv in the same order; run stage 0 again")
-    return adaptation.plan(trials, key.is_target)
+@lru_cache(maxsize=1)
+def _adaptation_plans(experiment: Experiment) -> tuple[np.ndarray, dict[str, list[Trial]]]:
+    return adaptation.plan(experiment.trials(), experiment.is_target())
