@@ -45,6 +45,7 @@ corpora:
     call2spk: null        # default: local/wuw_call2spk
     subset: dev           # the calls of that table to evaluate
   wuw-edits: *wuw
+  wuw-unseen: *wuw
   cnorm-sim: &dspspeech
     url: https://github.com/zhongyuchen/DSPSpeech-20
     commit: "8165959c"

@@ -5,8 +5,8 @@ from wuw_calls import read_calls
 from tdsv.corpus.api import Corpus, Pairing, Request
 
 
-def prepare(request: Request) -> Corpus:
-    corpus, calls = read_calls(request)
+def prepare(request: Request, keywords: bool = True) -> Corpus:
+    corpus, calls = read_calls(request, keywords)
     corpus.test = [phrase for call in calls for phrase in call.phrases("iso").values()]
     corpus.trials = [
         Pairing(model, test.id)

@@ -42,6 +42,8 @@ PHRASES = {f"p{first + 1}": [KEYWORDS[(first + step) % 5] for step in range(3)] 
 # Each keyword is said alone (utterances 1-5) and in a sentence (6-10). Utterance 0, the caller's name, is never read.
 TAKES = {"iso": (1, 0.15), "sen": (6, 0.03)}  # the first utterance's number, and the margin in seconds
 MAX_CALLS = 4  # a speaker
+_KEYWORD_STEMS = re.compile("operat|thinkengine|onw[oa]rd|wildfire|voyag")
+_LEAST_PIECE = 0.1  # seconds
 _NOISE_MARK = re.compile(r"\[+[^\]]*\]+|\{[^}]*\}")
 _UNCLEAR = re.compile(r"\(|\*|~|<|\[\.\.\.|\[skip|\[non-english|\w-(?!\w)|(?<!\w)-\w|[\d\ufffd@]")
 
@@ -60,6 +62,7 @@ class Call:
     number: str
     speaker: str
     entries: dict[int, dict[str, Any]]
+    copied: set[str]  # the checksums that several of the corpus's files have
 
     def keyword(self, word: str, take: str) -> File | None:
         first, margin = TAKES[take]
@@ -78,15 +81,34 @@ class Call:
         joined = {phrase: self.join(f"{phrase}-{take}", words, take) for phrase, words in PHRASES.items()}
         return {phrase: utterance for phrase, utterance in joined.items() if utterance}
 
-    def sentences(self, copied: set[str]) -> Iterator[Utterance]:
+    def sentences(self) -> Iterator[Utterance]:
+        for number, words, path in self._clear_sentences():
+            yield self._utterance(f"s{number:02}", words, File(path))
+
+    def sentences_without_keywords(self) -> Iterator[Utterance]:
+        """Only a sentence's own keyword has times, so one that holds any other is left out."""
+        for number, words, path in self._clear_sentences():
+            word = KEYWORDS[number - TAKES["sen"][0]]
+            keyword, rest = self.keyword(word, "sen"), [other for other in words if other != word]
+            if not keyword or not keyword.end or len(rest) != len(words) - 1 or _KEYWORD_STEMS.search("".join(rest)):
+                continue
+            pieces = []
+            if words[0] != word and keyword.start > _LEAST_PIECE:
+                pieces.append(File(path, 0.0, keyword.start))
+            if words[-1] != word and keyword.end + _LEAST_PIECE < path.stat().st_size / RATE:
+                pieces.append(File(path, keyword.end))
+            if pieces:
+                yield self._utterance(f"s{number:02}", rest, Joined(tuple(pieces)))
+
+    def _clear_sentences(self) -> Iterator[tuple[int, tuple[str, ...], Path]]:
         """The free sentences whose every word is clear and has a pronunciation."""
         for number, entry in sorted(self.entries.items()):
             transcript, path = entry["transcription"], self.root / entry["filePath"]
-            if number < TAKES["sen"][0] or _UNCLEAR.search(transcript) or entry["checksum"] in copied:
+            if number < TAKES["sen"][0] or _UNCLEAR.search(transcript) or entry["checksum"] in self.copied:
                 continue
             words = normalise(re.sub(r"[_^+%]", " ", _NOISE_MARK.sub(" ", transcript)))
             if words and all(word in LEXICON or english(word) for word in words) and path.stat().st_size > RATE / 4:
-                yield self._utterance(f"s{number:02}", words, File(path))
+                yield number, words, path
 
     def _utterance(self, name: str, words: Sequence[str], source: File | Joined) -> Utterance:
         phone = next(iter(self.entries.values()))["phonetype"]
@@ -94,8 +116,8 @@ class Call:
         return Utterance(name, self.speaker, " ".join(words), source, self.number, phone)
 
 
-def read_calls(request: Request) -> tuple[Corpus, list[Call]]:
-    """The corpus with its training set and models, and the evaluated calls."""
+def read_calls(request: Request, keywords: bool = True) -> tuple[Corpus, list[Call]]:
+    """The corpus with its models and a training set, which may lack the `keywords`; and the evaluated calls."""
     options = request.parse(WuwOptions)
     index = corpus_root(request, options, "data.json") / "data.json"
     entries: dict[str, dict[int, dict[str, Any]]] = {}
@@ -106,6 +128,8 @@ def read_calls(request: Request) -> tuple[Corpus, list[Call]]:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(index, f"is not the corpus's list of recordings ({error})") from None
     table = KeyedList(options.call2spk or Path(__file__).with_name("wuw_call2spk"))
+    checksums = Counter(entry["checksum"] for call in entries.values() for entry in call.values())
+    copied = {checksum for checksum, count in checksums.items() if count > 1}
     background: list[Call] = []
     evaluated: list[Call] = []
     kept = Counter[str]()
@@ -113,7 +137,7 @@ def read_calls(request: Request) -> tuple[Corpus, list[Call]]:
         if not re.fullmatch(r"[mf]\S*\s+\S+", row):
             raise table.fault(session, "expected `call speaker subset`, where the speaker starts with m or f")
         speaker, subset = row.split()
-        call = Call(index.parent, session, speaker, entries.get(session, {}))
+        call = Call(index.parent, session, speaker, entries.get(session, {}), copied)
         wanted = subset == "background" or (subset == options.subset and len(call.phrases("iso")) == len(PHRASES))
         if wanted and kept[speaker] < MAX_CALLS:
             kept[speaker] += 1
@@ -121,7 +145,6 @@ def read_calls(request: Request) -> tuple[Corpus, list[Call]]:
 
     corpus = Corpus(
         "Wake-Up-Word II corpus, Veton Këpuska, CC BY-SA 4.0",
-        train=[phrase for call in background for take in TAKES for phrase in call.phrases(take).values()],
         genders={speaker: speaker[0] for speaker in kept},
         lexicon=LEXICON,
         notes=[
@@ -131,10 +154,12 @@ def read_calls(request: Request) -> tuple[Corpus, list[Call]]:
         ],
         lists=[index, table.path],
     )
-    if options.sentences:
-        checksums = Counter(entry["checksum"] for call in entries.values() for entry in call.values())
-        copied = {checksum for checksum, count in checksums.items() if count > 1}
-        corpus.train += [sentence for call in background for sentence in call.sentences(copied)]
+    if keywords:
+        corpus.train = [phrase for call in background for take in TAKES for phrase in call.phrases(take).values()]
+        if options.sentences:
+            corpus.train += [sentence for call in background for sentence in call.sentences()]
+    else:
+        corpus.train = [sentence for call in background for sentence in call.sentences_without_keywords()]
     for call in evaluated:
         alone = call.phrases("iso")
         for phrase, in_sentences in call.phrases("sen").items():
