@@ -79,6 +79,11 @@ def test_any_system_serves_callers_once_calibrated(demo, tmp_path):
     assert not voices.verify("a", list(utterances(demo, "enroll").values())[3].load(), rate=8000)
 
 
+def test_a_system_that_searches_has_no_features_extracted_for_its_parts(demo):
+    assert not list((demo.directory / "exp/demo/features/mfcc20").rglob("*.ark"))
+    assert list((demo.directory / "exp/demo/compensated").glob("mfcc20.*/test/*.ark"))
+
+
 def test_the_ctm_holds_the_words_in_order(demo):
     first = next(iter(utterances(demo, "enroll").values()))
     rows = [

@@ -10,11 +10,12 @@ import pytest
 import soundfile
 
 from tdsv.errors import TdsvError
+from tdsv.features import FrontEnd
 from tdsv.files import write_lines
 from tdsv.recipe import fingerprints
 from tdsv.recipe.config import load_config
 from tdsv.recipe.experiment import TRAIN, Experiment
-from tdsv.recipe.features import Features
+from tdsv.recipe.features import Features, PhraseFeatures
 from tdsv.recipe.outputs import Output, build
 from tdsv.recipe.simulation import SimulatedCopies
 from tdsv.recipe.slurm import SlurmWorkers
@@ -46,6 +47,19 @@ def experiment(tmp_path):
         write_lines(tmp_path / "data/train" / name, [f"a {value}"])
     write_lines(tmp_path / "mine.yaml", [f"front_ends: {{outside: {{type: kaldi, scp: {tmp_path}/feats.scp}}}}"])
     return Experiment(load_config(tmp_path / "mine.yaml"), tmp_path / "data", tmp_path / "exp")
+
+
+class Counting(FrontEnd, name="counting"):
+    def fit(self, training):
+        self.state = {"samples": np.array([sum(map(len, training))])}
+
+
+def test_a_front_end_learns_even_where_nothing_is_extracted(experiment):
+    experiment.config.front_ends["counting"] = Counting()
+    features = PhraseFeatures(experiment, "counting", TRAIN)
+    build(1, [features], Workers("features"))
+    assert features.front_end.state["samples"] == [16000]
+    assert not list(experiment.directory.rglob("*.ark"))
 
 
 def test_a_write_that_fails_in_stage_1_gives_its_cause(experiment):

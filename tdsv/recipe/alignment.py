@@ -123,11 +123,11 @@ class Alignments(ArkOutput):
             write_lines(self.directory / name, sorted(lines, key=lambda line: line.partition(" ")[0]))
 
     def segmentation(self, utterance: str, words: Words, *features: Features) -> Segmentation:
-        """What `compute` found. Where nothing was cut, it reads `features` from their archives."""
+        """What `compute` found. With no search, it reads `features` from their archives."""
         key, segmenter, spans = self.key(utterance, words), self._segmenter, None
         claim, nodes = segmenter.claim(words), self.read(key)
         if self.searches:
-            spans = self.read(key, "spans").reshape(-1, 2)
+            spans, features = self.read(key, "spans").reshape(-1, 2), ()
             nodes = nodes[frames_within(spans, segmenter.front_end.step)]
         recording, alignment = self.features.recording(utterance, *features), Alignment(segmenter.decoder(claim), nodes)
         return Segmentation(segmenter, claim, recording, spans, segmenter.phrase(recording, spans), alignment)

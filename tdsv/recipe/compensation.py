@@ -15,7 +15,7 @@ from tdsv.methods import Arrays, Words
 from tdsv.recipe.alignment import Alignments
 from tdsv.recipe.arks import ArkOutput, ExperimentOutput
 from tdsv.recipe.experiment import TRAIN, Claimed
-from tdsv.recipe.features import Features
+from tdsv.recipe.features import Features, PhraseFeatures
 from tdsv.recipe.fingerprints import loaded
 from tdsv.recipe.outputs import Job, Output
 from tdsv.system.compensator import Compensator
@@ -40,7 +40,8 @@ class Compensated(ArkOutput):
 
     @cached_property
     def features(self) -> Features:
-        return Features(self.experiment, self.front_end, self.alignments.subset)
+        kind = PhraseFeatures if self.alignments.searches else Features
+        return kind(self.experiment, self.front_end, self.alignments.subset)
 
     @cached_property
     def fitting(self) -> "CompensationFitting":

@@ -31,7 +31,7 @@ def feature_sources(experiment: StepExperiment, outputs: list[Output]) -> list[s
     wanted: list[tuple[str, FrontEnd]] = []
     segmenters, needs_audio = [], False
     for output in outputs:
-        if isinstance(output, Features) and output.subset != SIMULATED:
+        if type(output) is Features and output.subset != SIMULATED:
             wanted.append((output.subset, output.methods()[0]))
         elif isinstance(output, Features) or (isinstance(output, Alignments) and output.searches):
             needs_audio = True

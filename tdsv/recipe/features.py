@@ -97,6 +97,27 @@ class Features(ArkOutput):
         return Recording(partial(self.experiment.samples, self.subset, utterance), stored)
 
 
+class PhraseFeatures(Features):
+    """Those of a system that searches. They are computed from the cut phrase, so only the front end is stored."""
+
+    @property
+    def directory(self) -> Path:
+        return super().directory.with_name("phrase")
+
+    def needs(self) -> Sequence[Output]:
+        return [self._fitting] if self._fitting else []
+
+    def inputs(self) -> Any:
+        return identity(self.methods()[0])
+
+    def make(self) -> Iterator[Sequence[Job]]:
+        yield from ()
+        record_front_end(self.directory, self.front_end)
+
+    def reasons(self) -> dict[str, str]:
+        return {}
+
+
 @dataclass(frozen=True, eq=False)
 class FrontEndFitting(ExperimentOutput):
     """The state of a front end that learns from `train`."""

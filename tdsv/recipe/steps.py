@@ -72,7 +72,10 @@ def make_features(step: Step) -> Results:
     config = step.config
     names = [_named(config.front_ends, step.front_end, "front end")] if step.front_end else []
     for system in _untrained_systems(step):
-        names += [config.si_models[system.si_model].front_end, *(part.front_end for part in system.parts.values())]
+        si_model = config.si_models[system.si_model]
+        names.append(si_model.front_end)
+        if not (system.calibrated or si_model.search):  # a search has its parts' features computed afresh
+            names += [part.front_end for part in system.parts.values()]
     data = _data_set(step, step.data)
     train = _data_set(step, step.train, TRAIN) if step.train else data
     experiment = _experiment(step, {DATA: data, TRAIN: train})
