@@ -8,6 +8,7 @@ from tdsv.errors import Unscorable
 from tdsv.features import Cepstra, FilterPowers, LpcCepstra
 from tdsv.features.filterbank import olano
 from tdsv.features.frames import with_deltas
+from tdsv.features.spectra import power_spectra
 
 FRONT_ENDS = [LpcCepstra(), FilterPowers(), Cepstra(), Cepstra(scale="linear", window_ms=50)]
 
@@ -47,6 +48,15 @@ def test_cepstra_are_the_dct_of_the_log_filter_powers(samples):
     powers = [np.interp(np.arange(129) * 8000 / 256, edges[i : i + 3], [0, 1, 0]) @ spectrum for i in range(24)]
     expected = scipy.fft.dct(np.log(powers), norm="ortho")[1:13]
     np.testing.assert_allclose(front_end.extract(samples)[20, 1:], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("length", "size"), [(8, 8), (200, 256), (256, 256), (264, 512)])
+@pytest.mark.parametrize("frames", [1, 33, 96, 200])
+def test_power_spectra_are_those_of_numpys_fft(rng, length, size, frames):
+    signal, window = rng.standard_normal(frames * 80 + length, np.float32), rng.random(length, np.float32)
+    pieces = np.array([signal[t * 80 : t * 80 + length] for t in range(frames)], np.float64)
+    expected = np.abs(np.fft.rfft(pieces * window, size)).T
+    np.testing.assert_allclose(np.sqrt(power_spectra(signal, window, 80, frames)), expected, atol=1e-5)
 
 
 def test_olano_observations_are_unit_vectors_by_equation_1(samples):

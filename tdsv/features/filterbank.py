@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import scipy.fft
 
 from tdsv.audio import RATE
 from tdsv.features.base import FrontEnd, samples_in
-from tdsv.features.frames import padded, windowed, with_deltas
+from tdsv.features.frames import padded, with_deltas
+from tdsv.features.spectra import fft_size, power_spectra
 from tdsv.kernel import kernel
 from tdsv.methods import added, setting
 
@@ -37,24 +37,17 @@ class Filterbank(FrontEnd):
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        bins = np.fft.rfftfreq(1 << (len(self._window) - 1).bit_length(), 1 / RATE)
+        bins = np.fft.rfftfreq(fft_size(len(self._window)), 1 / RATE)
         return np.array([np.interp(bins, self.edges_hz[i : i + 3], [0, 1, 0]) for i in range(self.filters)], np.float32)
 
-    @cached_property
-    def _paired_weights(self) -> np.ndarray:
-        """Once for each bin's real part and once for its imaginary part, so that one product also sums the two."""
-        return np.repeat(self._weights, 2, axis=1)
-
-    def _spectra(self, samples: np.ndarray) -> np.ndarray:
-        """[frames, 2 × bins]: each bin's real part, then its imaginary part."""
+    def spectra(self, samples: np.ndarray) -> np.ndarray:
+        """Powers [bins, frames]."""
         signal = padded(samples, len(self._window), self.step, self.pre_emphasis)
-        frames = windowed(signal, self._window, self.step, len(samples) // self.step, 2 * self._weights.shape[1] - 2)
-        return scipy.fft.rfft(frames).view(np.float32)
+        return power_spectra(signal, self._window, self.step, len(samples) // self.step)
 
     def powers(self, samples: np.ndarray) -> np.ndarray:
         """[filters, frames]."""
-        parts = self._spectra(samples)
-        return self._paired_weights @ np.square(parts, out=parts).T
+        return _filtered(self.spectra(samples), self._weights)
 
 
 class FilterPowers(Filterbank, name="filter-powers"):
@@ -109,8 +102,8 @@ class Cepstra(Filterbank, name="cepstra"):
     def powers(self, samples: np.ndarray) -> np.ndarray:
         if not self.equalise:
             return super().powers(samples)
-        powers, amplitudes = _powers_and_mean_amplitudes(self._spectra(samples))
-        return (self._weights / np.square(amplitudes + 1e-4 * amplitudes.max() + 1e-12)) @ powers.T
+        spectra = self.spectra(samples)
+        return _filtered(spectra, self._weights * _equalising_gains(spectra))
 
     @cached_property
     def _cosines(self) -> np.ndarray:
@@ -120,13 +113,10 @@ class Cepstra(Filterbank, name="cepstra"):
     def compute(self, samples: np.ndarray) -> np.ndarray:
         powers = self.powers(samples)
         if self.noise_subtraction:
-            quiet = powers.sum(axis=0).argsort()[: int(powers.shape[1] * self.quiet_share) + 1]
-            _subtract_noise(
-                powers, powers[:, quiet].sum(axis=1) * (self.noise_subtraction / len(quiet)), self.least_gain
-            )
-        floor = powers.mean(axis=1, keepdims=True)
-        powers += floor * 10 ** (self.band_floor_db / 10) + (floor.mean() * 10 ** (self.floor_db / 10) + 1e-30)
-        total = powers.sum(axis=0)
+            noise = _mean_of_quietest(powers, int(powers.shape[1] * self.quiet_share) + 1)
+            _subtract_noise(powers, noise * self.noise_subtraction, self.least_gain)
+        _add_floors(powers, 10 ** (self.band_floor_db / 10), 10 ** (self.floor_db / 10))
+        total = _totals(powers)
         statics = np.log(powers, out=powers).T @ self._cosines
         statics[:, 0] = np.log(total / total.max()) if self.log_power else statics[:, 0] - statics[:, 0].max()
         return statics
@@ -143,15 +133,56 @@ class Cepstra(Filterbank, name="cepstra"):
 
 
 @kernel
-def _powers_and_mean_amplitudes(parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    frames, bins = len(parts), parts.shape[1] // 2
-    powers, total = np.empty((frames, bins), np.float32), np.zeros(bins, np.float32)
-    for t in range(frames):
-        for k in range(bins):
-            powers[t, k] = parts[t, 2 * k] * parts[t, 2 * k] + parts[t, 2 * k + 1] * parts[t, 2 * k + 1]
-        for k in range(bins):
-            total[k] += np.sqrt(powers[t, k])
-    return powers, total / np.float32(frames)
+def _filtered(spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`weights @ spectra`, where most weights are zero."""
+    out = np.zeros((len(weights), spectra.shape[1]), np.float32)
+    for i in range(len(weights)):
+        for k in range(len(spectra)):
+            weight = weights[i, k]
+            if weight:
+                for t in range(spectra.shape[1]):
+                    out[i, t] += weight * spectra[k, t]
+    return out
+
+
+@kernel
+def _equalising_gains(spectra: np.ndarray) -> np.ndarray:
+    """For each bin, the power gain that brings its mean amplitude to 1."""
+    amplitudes = np.empty(len(spectra), np.float32)
+    for k in range(len(spectra)):
+        total = np.float32(0)
+        for t in range(spectra.shape[1]):
+            total += np.sqrt(spectra[k, t])
+        amplitudes[k] = total / spectra.shape[1]
+    return np.float32(1) / np.square(amplitudes + np.float32(1e-4 * amplitudes.max() + 1e-12))
+
+
+@kernel
+def _totals(powers: np.ndarray) -> np.ndarray:
+    """Of each frame."""
+    totals = np.zeros(powers.shape[1], np.float32)
+    for i in range(len(powers)):
+        for t in range(len(totals)):
+            totals[t] += powers[i, t]
+    return totals
+
+
+def _mean_of_quietest(powers: np.ndarray, count: int) -> np.ndarray:
+    quiet = _totals(powers).argsort()[:count]
+    return powers.take(quiet, axis=1).sum(axis=1) / len(quiet)
+
+
+@kernel
+def _add_floors(powers: np.ndarray, band_share: float, share: float) -> None:
+    """In place: a share of each filter's own mean, and a share of the mean of all."""
+    means = np.empty(len(powers))
+    for i in range(len(powers)):
+        means[i] = powers[i].mean()
+    common = means.mean() * share + 1e-30
+    for i in range(len(powers)):
+        floor = np.float32(means[i] * band_share + common)
+        for t in range(powers.shape[1]):
+            powers[i, t] += floor
 
 
 @kernel

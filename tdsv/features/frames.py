@@ -18,17 +18,6 @@ def padded(samples: np.ndarray, window: int, step: int, pre_emphasis: float) -> 
 
 
 @kernel
-def windowed(signal: np.ndarray, window: np.ndarray, step: int, frames: int, size: int) -> np.ndarray:
-    """[frames, size], filled up with zeros."""
-    out = np.zeros((frames, size), np.float32)
-    for t in range(frames):
-        piece = signal[t * step :]
-        for i in range(len(window)):
-            out[t, i] = piece[i] * window[i]
-    return out
-
-
-@kernel
 def with_deltas(statics: np.ndarray, orders: int) -> np.ndarray:
     """[frames, n] becomes [frames, n × (orders + 1)]: each block is the five-frame slope of the one before."""
     frames, size = statics.shape

@@ -64,12 +64,7 @@ class Experiment(DropsCaches):
         found = self.utterances(name).get(utterance)
         if found is None:
             raise self.missing(utterance)
-        try:
-            return found.load()
-        except InputError as error:
-            if found.digest:  # stage 0 could read it, so it has changed since
-                raise
-            raise Unscorable(str(error)) from None
+        return samples_of(found)
 
     def check_training(self) -> None:
         """Stage 0 keeps a corpus's own evaluated speakers out of `train`; a borrowed `train` is checked here."""
@@ -155,6 +150,15 @@ class Experiment(DropsCaches):
         paths += [root / "lexicon.txt" for root in (self._train_data, self.data)]
         held_out = self.labels_digest(TEST) if name == TRAIN and self.config.training.other_texts else None
         return digest([[file_digest(path) for path in paths], held_out])
+
+
+def samples_of(utterance: Utterance) -> np.ndarray:
+    try:
+        return utterance.load()
+    except InputError as error:
+        if utterance.digest:  # stage 0 could read it, so it has changed since
+            raise
+        raise Unscorable(str(error)) from None
 
 
 def words_of(text: str, lexicon: Lexicon) -> Words:

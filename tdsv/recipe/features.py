@@ -17,7 +17,7 @@ from tdsv.formats.container import load, save
 from tdsv.grouping import subsample
 from tdsv.methods import Arrays
 from tdsv.recipe.arks import ArkOutput, ExperimentOutput
-from tdsv.recipe.experiment import SIMULATED, TRAIN
+from tdsv.recipe.experiment import SIMULATED, TRAIN, samples_of
 from tdsv.recipe.fingerprints import file_digest, loaded
 from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.simulation import SimulatedCopies
@@ -89,7 +89,7 @@ class Features(ArkOutput):
     def compute(self, item: Utterance) -> Arrays:
         if scp := self._outside_scp:
             return {"feats": read_features(scp, item.id)}
-        return {"feats": self.front_end.extract(self.experiment.samples(self.subset, item.id))}
+        return {"feats": self.front_end.extract(samples_of(item))}
 
     def recording(self, utterance: str, *others: "Features") -> Recording:
         """It reads these features and the `others` from their archives."""
