@@ -1,35 +1,28 @@
-"""Kaldi's ark and scp files, through kaldiio.
+"""Writing Kaldi's archives, and reading them by path or by specifier."""
 
-Three things are done here instead. kaldiio runs the commands that an scp names and unpickles entries, so it is handed
-only what is known to be a matrix. It takes integer vectors a number at a time. It fails on a text matrix that starts
-with a whole number, as Kaldi prints zero.
-"""
-
-import io
 import os
 import re
 import shutil
 import struct
 import tempfile
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from types import TracebackType
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 
-from tdsv.corpus.lists import KeyedList, locate
+from tdsv.corpus.ark_entries import read_entry, write_entry
 from tdsv.corpus.pipes import run_pipe
+from tdsv.corpus.scp import Place, read_scp
 from tdsv.errors import InputError, TdsvError
 from tdsv.files import atomic
 
-_SIZED_INT = np.dtype([("size", "u1"), ("value", "<i4")])  # Kaldi puts each integer's width before it
-_BINARY_FLOATS = re.compile(rb"\0B([FD][MV]|CM[23]?) ")
 _SPECIFIER = re.compile(r"(\w+,)*(ark|scp)(,\w+)*:")
-_LOCATION = re.compile(r"(.+?)(?::(\d+))?(?:\[(\d+:\d+|:)?(?:,(\d+:\d+|:))?\])?")
 _KEY = re.compile(rb"[\s\0]*([^\s\0]+)[ \t]?")  # Kaldi pads an empty compressed matrix with zero bytes
-_HEADER_BYTES = 22
 _KEY_BYTES = 1024
 
 
@@ -57,20 +50,13 @@ class ArkWriter:
 
     def write(self, key: str, array: np.ndarray) -> None:
         """Add a matrix or vector of floats, stored as float32, or a vector of integers, stored as int32."""
-        from kaldiio import save_mat
-
         if key.split() != [key]:
             raise TdsvError(f"{key!r} cannot be a key in a Kaldi archive: it must be one word")
         is_float = array.dtype.kind == "f"
         if array.ndim != 1 and not (is_float and array.ndim == 2):
             raise TdsvError(f"a Kaldi archive cannot hold {key}, which is {array.dtype} of shape {array.shape}")
         start = self._offset + self._ark.write(f"{key} ".encode())
-        if not array.size:
-            array = array.reshape((0,) * array.ndim)  # Kaldi refuses a matrix with columns and no rows
-        if is_float:
-            self._offset = start + save_mat(self._ark, array.astype(np.float32, copy=False))
-        else:
-            self._offset = start + self._ark.write(_packed_integers(array))
+        self._offset = start + write_entry(self._ark, array)
         self._scp.write(f"{key} {self._path}:{start}\n")
 
 
@@ -89,19 +75,6 @@ class ArkWriters(ExitStack):
             self._writers[name].write(key, array)
 
 
-def _packed_integers(vector: np.ndarray) -> bytes:
-    sized = np.empty(1 + len(vector), _SIZED_INT)
-    sized["size"] = 4
-    sized["value"][0], sized["value"][1:] = len(vector), vector
-    return b"\0B" + sized.tobytes()
-
-
-class _Place(NamedTuple):
-    path: Path
-    offset: int
-    part: tuple[slice, ...] = ()
-
-
 class Archive(Mapping[str, np.ndarray]):
     """The entries of an .scp or an ark, each read when asked for: float32 matrices and vectors, or int32 vectors.
 
@@ -109,17 +82,16 @@ class Archive(Mapping[str, np.ndarray]):
     """
 
     def __init__(self, source: Path | str) -> None:
-        self._descriptors: dict[Path, int] = {}
         name, is_scp = _parse_specifier(str(source))
         path = Path(name)
         if name != "-" and not name.endswith("|") and not path.is_fifo():
-            self._places = _read_scp(path) if is_scp else self._scan(path.absolute())
+            self._places = read_scp(path) if is_scp else self._scan(path.absolute())
             return
         self._spool = tempfile.NamedTemporaryFile(prefix="tdsv-")  # noqa: SIM115 (it goes when this object does)
         path = Path(self._spool.name)
         try:
             _copy_stream(name, self._spool)
-            self._places = _read_scp(path) if is_scp else self._scan(path)
+            self._places = read_scp(path) if is_scp else self._scan(path)
         except InputError as error:
             raise InputError(source, error.cause, error.line) from None
 
@@ -138,13 +110,16 @@ class Archive(Mapping[str, np.ndarray]):
         return len(self._places)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_places": self._places, "_descriptors": {}}
+        return {"_places": self._places}
+
+    @cached_property
+    def _descriptors(self) -> dict[Path, int]:
+        descriptors: dict[Path, int] = {}
+        weakref.finalize(self, _close_all, descriptors)  # unlike __del__, it runs before the interpreter is torn down
+        return descriptors
 
     def close(self) -> None:
-        while self._descriptors:
-            os.close(self._descriptors.popitem()[1])
-
-    __del__ = close
+        _close_all(self._descriptors)
 
     def _open(self, path: Path) -> int:
         if (descriptor := self._descriptors.get(path)) is None:
@@ -158,21 +133,26 @@ class Archive(Mapping[str, np.ndarray]):
 
     def _entry(self, key: str, path: Path, offset: int) -> tuple[np.ndarray, int]:
         try:
-            return _read_entry(self._open(path), offset)
+            return read_entry(self._open(path), offset)
         except (ValueError, OverflowError, AssertionError, struct.error):
             cause = f"the entry for '{key}' is cut short, or is not a Kaldi matrix or vector (pickles are never loaded)"
             raise InputError(path, cause) from None
 
-    def _scan(self, path: Path) -> dict[str, _Place]:
-        places: dict[str, _Place] = {}
+    def _scan(self, path: Path) -> dict[str, Place]:
+        places: dict[str, Place] = {}
         offset = 0
         while found := _KEY.match(os.pread(self._open(path), _KEY_BYTES, offset)):
             key = found[1].decode(errors="replace")
             if key in places:
                 raise InputError(path, f"holds '{key}' twice")
-            places[key] = _Place(path, offset + found.end())
+            places[key] = Place(path, offset + found.end())
             _, offset = self._entry(key, path, offset + found.end())
         return places
+
+
+def _close_all(descriptors: dict[Path, int]) -> None:
+    while descriptors:
+        os.close(descriptors.popitem()[1])
 
 
 def _parse_specifier(source: str) -> tuple[str, bool]:
@@ -204,87 +184,3 @@ def _copy_stream(name: str, spool: IO[bytes]) -> None:
         spool.flush()
 
 
-def absolute_scp(path: Path) -> dict[str, str]:
-    """The scp's values, in a form that holds wherever they are copied to."""
-    places, values = _read_scp(path), {}
-    for key, value in KeyedList(path).items():
-        found = _LOCATION.fullmatch(value)
-        assert found
-        values[key] = f"{places[key].path}{value[found.end(1) :]}"
-    return values
-
-
-def _read_scp(path: Path) -> dict[str, _Place]:
-    listed, places, arks = KeyedList(path), {}, dict[str, Path]()
-    for key, value in listed.items():
-        found = _LOCATION.fullmatch(value)
-        if not found or found[1].startswith("|") or found[1].endswith("|"):
-            raise listed.fault(key, "expected `key file.ark:offset`; commands are not run, so write out their result")
-        name, offset, *ranges = found.groups()
-        if name not in arks:
-            ark = locate(name, path, listed.lines[key])
-            arks[name] = ark if ark.exists() else path.absolute().with_name(ark.name)  # moved together
-            if not arks[name].is_file():
-                raise listed.fault(key, f"{name} does not exist")
-        places[key] = _Place(arks[name], int(offset or 0), tuple(map(_inclusive, ranges)) if any(ranges) else ())
-    return places
-
-
-def _inclusive(text: str | None) -> slice:
-    first, _, last = (text or "").partition(":")
-    return slice(int(first), int(last) + 1) if first else slice(None)
-
-
-class _EntryReader:
-    """One entry as a file for kaldiio, which checks no length. It keeps its own position, so forks can share an ark."""
-
-    def __init__(self, descriptor: int, offset: int, head: bytes) -> None:
-        self._descriptor, self._head, self.offset = descriptor, io.BytesIO(head), offset
-
-    def read(self, count: int) -> Any:
-        start, self.offset = self.offset, self.offset + count
-        data = self._head.read(count)
-        if len(data) == count:
-            return data
-        if count > 1 << 24 and count > os.fstat(self._descriptor).st_size:  # a damaged header must not exhaust memory
-            raise ValueError
-        body = np.empty(count, np.uint8).data
-        if os.preadv(self._descriptor, [body], start) < count:
-            raise ValueError
-        return body
-
-
-def _read_entry(descriptor: int, offset: int) -> tuple[np.ndarray, int]:
-    """The array at `offset`, and the offset after it."""
-    head = os.pread(descriptor, _HEADER_BYTES, offset)
-    if head[:2] != b"\0B":
-        return _read_text_entry(descriptor, offset)
-    if head[2:3] == b"\4":
-        (length,) = struct.unpack_from("<i", head, 3)
-        reader = _EntryReader(descriptor, offset + 7, b"")
-        sized = np.frombuffer(reader.read(length * _SIZED_INT.itemsize), _SIZED_INT)
-        return sized["value"].astype(np.int32), reader.offset
-    if not _BINARY_FLOATS.match(head):
-        raise ValueError
-    from kaldiio.matio import read_matrix_or_vector
-
-    reader = _EntryReader(descriptor, offset, head)
-    array = read_matrix_or_vector(reader)
-    return array.astype(np.float32, order="C", copy=not array.flags.writeable), reader.offset
-
-
-def _read_text_entry(descriptor: int, offset: int) -> tuple[np.ndarray, int]:
-    data = os.pread(descriptor, 4096, offset)
-    bracketed = data.lstrip(b" \t").startswith(b"[")
-    closer = b"]" if bracketed else b"\n"
-    while closer not in data and (more := os.pread(descriptor, len(data), offset + len(data))):
-        data += more
-    text, closed, _ = data.partition(closer)
-    if not data or (bracketed and not closed):
-        raise ValueError
-    end = offset + len(text) + 1
-    if not bracketed:
-        return np.array([int(value) for value in text.split()], np.int32), end
-    text = text.partition(b"[")[2]
-    rows = [row.split() for row in text.splitlines() if row.strip()] if b"\n" in text else text.split()
-    return np.array(rows, np.float32), end

@@ -79,6 +79,14 @@ def read_wav_scp(listed: KeyedList, channel: int | None = None) -> dict[str, Rec
     return recordings
 
 
+def absolute_wav_scp(directory: Path) -> dict[str, str]:
+    """The values of its wav.scp, if it has one, in a form that holds wherever they are copied to."""
+    values = {}
+    for name, source in read_wav_scp(KeyedList(directory / "wav.scp", optional=True)).items():
+        values[name] = f"{source.from_anywhere()} |" if isinstance(source, Pipe) else source.recording()
+    return values
+
+
 def _read_sources(directory: Path, speakers: KeyedList, channel: int | None) -> dict[str, Recording]:
     listed = KeyedList(directory / "wav.scp")
     recordings = read_wav_scp(listed, channel)

@@ -4,15 +4,14 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from tdsv.corpus.archives import absolute_scp
 from tdsv.corpus.cuts import is_cut_set
-from tdsv.corpus.datadir import Utterance, read_data_dir, read_genders, read_wav_scp
+from tdsv.corpus.datadir import Utterance, absolute_wav_scp, read_data_dir, read_genders
 from tdsv.corpus.description import Corpus
 from tdsv.corpus.lists import KeyedList
 from tdsv.corpus.manifests import read_manifests
 from tdsv.corpus.rendering import render, report_bad
 from tdsv.corpus.roles import Plan, assign_roles
-from tdsv.corpus.sources import Pipe
+from tdsv.corpus.scp import absolute_scp
 from tdsv.corpus.user_lists import OWN_RECORDINGS, LexiconOptions
 from tdsv.corpus.writing import write_list, write_rendered, write_speakers
 from tdsv.errors import InputError, TdsvError
@@ -82,7 +81,7 @@ def _split_directory(data: Path, out: Path, plan: Plan) -> Corpus:
     by_utterance |= {name: KeyedList(data / name, optional=True) for name in ("text", "segments")}
     by_utterance |= {name: absolute_scp(data / name) for name in ("feats.scp", "vad.scp") if (data / name).exists()}
     by_recording: dict[str, dict[str, str]] = {path.name: KeyedList(path) for path in data.glob("reco2*")}
-    by_recording["wav.scp"] = _absolute_wav_scp(data / "wav.scp")
+    by_recording["wav.scp"] = absolute_wav_scp(data)
     for part, utterances in corpus.parts().items():
         names = {each.id for each in utterances}
         recordings = {by_utterance["segments"].get(name, name).split()[0] for name in names}
@@ -93,13 +92,6 @@ def _split_directory(data: Path, out: Path, plan: Plan) -> Corpus:
         _copy_if_there(data / "frame_shift", out / part)
     _copy_if_there(data / "lexicon.txt", out)
     return corpus
-
-
-def _absolute_wav_scp(path: Path) -> dict[str, str]:
-    values = {}
-    for name, source in read_wav_scp(KeyedList(path, optional=True)).items():
-        values[name] = f"{source.from_anywhere()} |" if isinstance(source, Pipe) else source.recording()
-    return values
 
 
 def _copy_if_there(path: Path, directory: Path) -> None:

@@ -1,6 +1,5 @@
 """Digests of settings, files and source code, by which an output knows what made it."""
 
-import atexit
 import hashlib
 import json
 import re
@@ -39,9 +38,6 @@ def loaded(loader: Callable[[Path], T], path: Path) -> T:
 @lru_cache(maxsize=64)
 def _loaded(loader: Callable[[Path], Any], path: Path, _stamp: str) -> Any:
     return loader(path)
-
-
-atexit.register(_loaded.cache_clear)  # open archives must close while the modules that they need still exist
 
 
 def file_digest(path: Path) -> str | None:

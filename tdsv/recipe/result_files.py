@@ -8,9 +8,8 @@ from typing import Any
 
 from tdsv.corpus import cuts
 from tdsv.corpus.archives import Archive
-from tdsv.corpus.datadir import Recording, read_genders, read_wav_scp
+from tdsv.corpus.datadir import absolute_wav_scp, read_genders
 from tdsv.corpus.lists import KeyedList
-from tdsv.corpus.sources import Pipe
 from tdsv.corpus.writing import write_list, write_speakers
 from tdsv.errors import TdsvError
 from tdsv.files import write_lines
@@ -123,12 +122,8 @@ def _copy_lists(data: Path, names: Collection[str], out: Path) -> None:
         for name in lists:
             listed = KeyedList(data / name, optional=True)
             write_list(out / name, {key: value for key, value in listed.items() if key in keys})
-    sources = read_wav_scp(KeyedList(data / "wav.scp", optional=True))
-    write_list(out / "wav.scp", {key: _from_anywhere(source) for key, source in sources.items() if key in recordings})
+    sources = absolute_wav_scp(data)
+    write_list(out / "wav.scp", {key: source for key, source in sources.items() if key in recordings})
     if sources:  # Kaldi refuses segments with no audio
         write_list(out / "segments", {name: segments[name] for name in names if name in segments})
     write_speakers(out, [each for each in utterances_in(data).values() if each.id in names], read_genders(data))
-
-
-def _from_anywhere(source: Recording) -> str:
-    return f"{source.from_anywhere()} |" if isinstance(source, Pipe) else source.recording()

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from tdsv.audio import RATE
-from tdsv.corpus.archives import Archive, absolute_scp
+from tdsv.corpus.archives import Archive
+from tdsv.corpus.scp import read_scp
 from tdsv.errors import InputError, Unscorable
 from tdsv.features import FrontEnd, KaldiFeatures
 from tdsv.files import read_text
@@ -18,7 +19,6 @@ from tdsv.formats.container import load, pack, save
 from tdsv.recipe.fingerprints import digest, file_digest, loaded, stamp
 
 _RECORD = "front_end.tdsv"  # beside the arks, so that it holds for any subset or copy of their scp
-_PLACE_IN_ARK = re.compile(r"(:\d+)?(\[[^]]*\])?$")
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def _frame_shift_ms(directory: Path) -> int:
 
 
 def _arks(scp: Path) -> list[Path]:
-    return sorted(map(Path, {_PLACE_IN_ARK.sub("", place) for place in absolute_scp(scp).values()}))
+    return sorted({place.path for place in read_scp(scp).values()})
 
 
 def archive_digest(scp: Path) -> str:
