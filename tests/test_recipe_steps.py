@@ -144,7 +144,7 @@ def test_times_are_those_of_the_whole_utterance_after_a_search(step):
         assert tuple(row[3] for row in phones if row[0] == key and start <= row[1] < end - 0.005) in lexicon[word]
     cut = json.loads(gzip.decompress(Path("ali/cuts.jsonl.gz").read_bytes()).splitlines()[1])
     assert [word for word, *_ in cut["supervisions"][0]["alignment"]["word"]] == text.split()
-    assert (Path(cut["features"]["storage_path"]) / cut["features"]["storage_key"]).exists()
+    assert len(kaldiio.load_mat(cut["features"]["storage_path"])) == cut["features"]["num_frames"]
 
 
 def test_compensation_gives_the_features_of_stage_4(step):

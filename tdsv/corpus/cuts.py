@@ -11,7 +11,8 @@ from tdsv.audio import RATE
 from tdsv.corpus.archives import Archive
 from tdsv.corpus.datadir import Utterance, read_data_dir, read_genders
 from tdsv.corpus.manifests import read_manifests
-from tdsv.corpus.rendering import file_stem, render, render_one, report_bad
+from tdsv.corpus.rendering import Rendered, render, render_one, report_bad
+from tdsv.corpus.scp import absolute_scp
 from tdsv.corpus.sources import File
 from tdsv.corpus.writing import write_rendered
 from tdsv.errors import InputError, TdsvError
@@ -44,13 +45,12 @@ def write_cuts(
 ) -> None:
     """Write `path`, a .jsonl.gz with a cut for each usable utterance; `frame_shift` is in seconds.
 
-    It is written as plain JSON, because importing lhotse takes longer than most steps. Beside it go feats_npy/, as
-    lhotse reads no ark without a further package, and cuts_wav/, for audio that lhotse could not read where it is.
+    Features stay in their arks. Beside it goes cuts_wav/, for audio that lhotse could not read where it is.
     """
-    features = Archive(feats_scp) if feats_scp else None
+    features, places = (Archive(feats_scp), absolute_scp(feats_scp)) if feats_scp else (None, {})
     words = _read_ctm(words_ctm) if words_ctm else {}
     genders, beside = read_genders(data_directory), path.absolute().parent
-    lines = []
+    cuts = []
     for utterance in read_data_dir(data_directory):
         matrix = None if features is None else features.get(utterance.id, np.empty(0))
         if matrix is not None and not matrix.size:
@@ -63,13 +63,39 @@ def write_cuts(
                 if matrix is None:
                     continue
         if matrix is not None:
-            cut |= _features(cut, matrix, frame_shift, beside / "feats_npy")
+            cut |= _features(cut, matrix, frame_shift, places[utterance.id])
         if "duration" not in cut:
             raise InputError(data_directory, "has no wav.scp, and a cut needs audio or features")
         cut["supervisions"] = [_supervision(cut, utterance, genders.get(utterance.speaker), words.get(utterance.id))]
-        lines.append(json.dumps(cut) + "\n")
+        cuts.append(cut)
+    _write_manifest(path, cuts)
+
+
+def write_recordings_and_supervisions(directory: Path, rendered: list[Rendered], genders: dict[str, str]) -> None:
+    recordings, supervisions = [], []
+    for utterance, path, samples in sorted(rendered, key=lambda each: each.utterance.id):
+        recordings.append(_recording(utterance.id, path, RATE, samples, 1))
+        whole = {"duration": samples / RATE, "channel": 0}
+        supervisions.append(_supervision(whole, utterance, genders.get(utterance.speaker), None))
+    _write_manifest(directory / "recordings.jsonl.gz", recordings)
+    _write_manifest(directory / "supervisions.jsonl.gz", supervisions)
+
+
+def _write_manifest(path: Path, entries: list[Entry]) -> None:
+    """As plain JSON, because importing lhotse takes longer than most steps."""
+    text = "".join(json.dumps(entry) + "\n" for entry in entries)
     with atomic(path) as scratch:
-        scratch.write_bytes(gzip.compress("".join(lines).encode(), compresslevel=1, mtime=0))
+        scratch.write_bytes(gzip.compress(text.encode(), compresslevel=1, mtime=0))
+
+
+def _recording(name: str, path: Path, rate: int, samples: int, channels: int) -> Entry:
+    return {
+        "id": name,
+        "sources": [{"type": "file", "channels": list(range(channels)), "source": str(path)}],
+        "sampling_rate": rate,
+        "num_samples": samples,
+        "duration": samples / rate,
+    }
 
 
 def _audio(utterance: Utterance, wav_dir: Path) -> Entry:
@@ -84,13 +110,7 @@ def _audio(utterance: Utterance, wav_dir: Path) -> Entry:
     last = samples if source.end is None else min(round(source.end * rate), samples)
     if last <= first:
         raise InputError(source.path, "ends before the segment starts")
-    recording = {
-        "id": utterance.id,
-        "sources": [{"type": "file", "channels": list(range(channels)), "source": str(source.path)}],
-        "sampling_rate": rate,
-        "num_samples": samples,
-        "duration": samples / rate,
-    }
+    recording = _recording(utterance.id, source.path, rate, samples, channels)
     duration = (last - first) / rate
     return {"start": first / rate, "duration": duration, "channel": source.channel or 0, "recording": recording}
 
@@ -109,15 +129,12 @@ def _form_for_lhotse(source: File) -> tuple[int, int, int] | None:
         return None
 
 
-def _features(cut: Entry, matrix: np.ndarray, frame_shift: float, npy_dir: Path) -> Entry:
+def _features(cut: Entry, matrix: np.ndarray, frame_shift: float, place_in_ark: str) -> Entry:
     """lhotse takes the number of frames from the duration, so a cut ends with its last frame where the two disagree."""
     rate = cut["recording"]["sampling_rate"] if "recording" in cut else RATE
     hop, samples = round(frame_shift * rate), round(cut.get("duration", 0) * rate)
     if (samples + hop // 2) // hop != len(matrix):
         samples = len(matrix) * hop
-    name = f"{file_stem(cut['id'])}.npy"
-    npy_dir.mkdir(parents=True, exist_ok=True)
-    np.save(npy_dir / name, matrix)
     features = {
         "type": "tdsv",
         "num_frames": len(matrix),
@@ -126,9 +143,9 @@ def _features(cut: Entry, matrix: np.ndarray, frame_shift: float, npy_dir: Path)
         "sampling_rate": rate,
         "start": cut["start"],
         "duration": samples / rate,
-        "storage_type": "numpy_files",
-        "storage_path": str(npy_dir),
-        "storage_key": name,
+        "storage_type": "kaldiio",
+        "storage_path": place_in_ark,
+        "storage_key": cut["id"],
         "recording_id": cut["id"],
         "channels": cut["channel"],
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tdsv.audio import RATE
 from tdsv.corpus import leaks
+from tdsv.corpus.cuts import write_recordings_and_supervisions
 from tdsv.corpus.datadir import Utterance
 from tdsv.corpus.description import Corpus, Options, Pairing, Request
 from tdsv.corpus.labelling import TrialTables
@@ -79,7 +80,9 @@ def write_corpus(corpus: Corpus, name: str, out_dir: Path, nj: int) -> None:
     if tables:
         leaks.check_audio(corpus, digests)
     for part in parts:
-        write_rendered(out_dir / part, list(usable[part].values()), corpus.genders)
+        rendered = list(usable[part].values())
+        write_rendered(out_dir / part, rendered, corpus.genders)
+        write_recordings_and_supervisions(out_dir / part, rendered, corpus.genders)
 
     write_lexicon(out_dir / "lexicon.txt", {word: lexicon[word] for word in words})
     _write_renamed(out_dir / "renamed.tsv", names)

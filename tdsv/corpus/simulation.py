@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from tdsv.audio.telephone import Handset
+from tdsv.corpus.cuts import write_recordings_and_supervisions
 from tdsv.corpus.datadir import read_data_dir, read_genders
 from tdsv.corpus.rendering import render, report_bad
 from tdsv.corpus.words import through
@@ -30,6 +31,7 @@ def simulate_data_dir(in_dir: Path, out_dir: Path, name: str, phone: Handset, se
     good, bad = render(utterances, out_dir / "wav", nj)
     report_bad(out_dir, {in_dir.resolve().name: utterances}, bad)
     write_rendered(out_dir, list(good.values()), genders)
+    write_recordings_and_supervisions(out_dir, list(good.values()), genders)
     for listing in ("model2utt", "trials"):
         if (in_dir / listing).exists():
             shutil.copyfile(in_dir / listing, out_dir / listing)
