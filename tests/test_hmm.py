@@ -6,11 +6,11 @@ from made_speech import LEXICON, claim, draw, random_mixtures, random_models, st
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from tdsv.errors import Unscorable
+from tdsv.errors import TdsvError, Unscorable
 from tdsv.hmm import kernels
 from tdsv.hmm.chains import train_chain
 from tdsv.hmm.graphs import chain_graph
-from tdsv.hmm.hmmlearn_models import to_hmmlearn
+from tdsv.hmm.hmmlearn_models import from_hmmlearn, to_hmmlearn
 from tdsv.hmm.mixtures import Mixtures
 from tdsv.hmm.phones import Grammar, PhoneModels
 from tdsv.hmm.training import Schedule, accumulate, mean_log_likelihood, next_models
@@ -54,6 +54,18 @@ def test_a_chain_agrees_with_hmmlearn(seed):
     total, posteriors = kernels.forward_backward(emissions, *graph)
     assert total - leaving == pytest.approx(peer.score(features), rel=1e-5)
     np.testing.assert_allclose(posteriors.T, peer.predict_proba(features), atol=1e-3)
+
+
+def test_models_survive_the_trip_through_hmmlearn(rng):
+    mixtures, stay = random_mixtures(rng, 5, 4, 3), rng.uniform(0.5, 0.9, 5)
+    peer = to_hmmlearn(mixtures, stay)
+    back, back_stay = from_hmmlearn(peer)
+    for name in ("weights", "means", "variances", "offsets"):
+        np.testing.assert_allclose(getattr(back, name), getattr(mixtures, name))
+    np.testing.assert_allclose(back_stay[:-1], stay[:-1])
+    peer.transmat_ = np.full((5, 5), 0.2)
+    with pytest.raises(TdsvError, match="left-to-right"):
+        from_hmmlearn(peer)
 
 
 def every_path(models, words, frames):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tdsv.errors import TdsvError
 from tdsv.extras import require
 from tdsv.hmm.mixtures import Mixtures
 
@@ -23,6 +24,19 @@ def to_hmmlearn(mixtures: Mixtures, stay: np.ndarray) -> GMMHMM:
     model.weights_ = np.where(np.arange(most) < mixtures.sizes[:, None], mixtures.weights[rows], 0)
     model.means_, model.covars_ = mixtures.means[rows].astype(np.float64), mixtures.variances[rows].astype(np.float64)
     return model
+
+
+def from_hmmlearn(model: GMMHMM) -> tuple[Mixtures, np.ndarray]:
+    """The mixtures and the self-loop probabilities; the last state's, which hmmlearn cannot hold, is one half."""
+    if model.covariance_type != "diag":
+        raise TdsvError(f"only diagonal covariances can be converted, not '{model.covariance_type}'")
+    transitions = model.transmat_
+    if not np.isclose(model.startprob_[0], 1) or not np.allclose(transitions, np.triu(np.tril(transitions, 1))):
+        raise TdsvError("only a left-to-right model that starts in its first state and skips none can be converted")
+    used = model.weights_ > 0
+    offsets = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
+    mixtures = Mixtures(model.weights_[used], model.means_[used], model.covars_[used], offsets)
+    return mixtures, np.append(np.diag(transitions)[:-1], 0.5)
 
 
 def with_end_state(mixtures: Mixtures, stay: np.ndarray) -> tuple[Mixtures, np.ndarray]:
