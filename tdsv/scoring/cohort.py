@@ -12,7 +12,7 @@ from tdsv.errors import ModelFault, Unscorable
 from tdsv.examples import Example
 from tdsv.grouping import grouped, subsample
 from tdsv.methods import Arrays, Words, from_strings, nest_list, to_strings, unnest_list
-from tdsv.scoring.normalisation import cohort_moments
+from tdsv.scoring.normalisation import LEAST_DEVIATION, cohort_moments
 
 _MOST_SPEAKERS = 100
 _USEFUL_VOICES = 48
@@ -90,4 +90,7 @@ class Cohort:
         scores = scores[np.isfinite(scores)]
         if len(scores) < 2:
             raise ModelFault("too few cohort speakers to normalise the score")
-        return cohort_moments(scores, self._top)
+        moments = cohort_moments(scores, self._top)
+        if moments[1] <= LEAST_DEVIATION:  # dividing by it would turn any difference into a sure decision
+            raise Unscorable("every cohort speaker scores alike on it, so it holds nothing that tells voices apart")
+        return moments

@@ -5,13 +5,14 @@ from typing import Literal
 import numpy as np
 
 Norm = Literal["z", "t", "s"]
+LEAST_DEVIATION = 1e-6
 
 
 def cohort_moments(scores: np.ndarray, top: int | None = None) -> np.ndarray:
     """[..., 2]: the mean and standard deviation along the last axis, of the `top` highest if given."""
     if top is not None and top < scores.shape[-1]:
         scores = np.partition(scores, -top, axis=-1)[..., -top:]
-    return np.stack([scores.mean(axis=-1), np.maximum(scores.std(axis=-1), 1e-6)], axis=-1)
+    return np.stack([scores.mean(axis=-1), np.maximum(scores.std(axis=-1), LEAST_DEVIATION)], axis=-1)
 
 
 def normalise(scores: np.ndarray, *sides: np.ndarray) -> np.ndarray:
