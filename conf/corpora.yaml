@@ -15,6 +15,7 @@ corpora:
 
   kaldi: &own_lists
     lexicon: null         # default: lexicon.txt in --corpus-dir, if it is there
+    language: null        # such as de or cmn, or en: guess the words that the lexicon lacks from their spelling
     audio_channel: null   # the channel to take from stereo files, counted from 0
     allow_training_overlap: false   # let evaluated speakers into train or calibration
     prompted: null        # true: a test claims its own transcript; false: the model's; null: judge by the enrolments
@@ -24,6 +25,7 @@ corpora:
     table: null           # default: the one .csv or .tsv file in --corpus-dir
     protocol: cnorm       # or demo-rv1
     lexicon: null
+    language: null
     audio_channel: null
     allow_training_overlap: false
   phrase:
@@ -33,6 +35,7 @@ corpora:
     enroll_takes: 5
     impostors: 200        # the most impostor tests for a model
     lexicon: null
+    language: null
     audio_channel: null
     allow_training_overlap: false
 

@@ -64,7 +64,7 @@ def test_the_other_commands(voices, call, tmp_path):
     assert command("unadapt", voices.store, "ann") == (0, "", "")
     assert voices.speakers()[0].adaptations == 0
     assert "has no channel 1" in command("verify", voices.store, "ann", call, "--channel", "1")[2]
-    assert "qzx, zzq" in command("enroll", voices.store, "bo", "--text", "zzq qzx", call)[2]
+    assert "да, мир" in command("enroll", voices.store, "bo", "--text", "мир да", call)[2]
     assert command("delete", voices.store, "ann") == (0, "", "")
     assert command("verify", voices.store, "ann", call)[:2] == (3, "error\n")
     assert "no such store" in command("list", tmp_path / "elsewhere")[2]

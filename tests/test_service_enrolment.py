@@ -21,6 +21,7 @@ from callers import (
 )
 
 import tdsv
+from tdsv.lexicon import english
 from tdsv.scoring.condition_logistic import ConditionLogistic
 from tdsv.service.store import transaction
 from tdsv.system import BUNDLED_MODEL, System
@@ -193,6 +194,16 @@ def test_recalibration_applies_to_those_enrolled_and_adds_no_model(tmp_path, cal
     voices.policy = replace(ONE_FILE, false_accept_rate=0.1)
     assert voices.verify("ann", say(3), rate=8000).score != before
     assert models_in(voices) == models
+
+
+def test_calibration_takes_a_language_and_a_lexicon(voices, calls, tmp_path):
+    text = calls / "text"
+    text.write_text(text.read_text().replace(PHRASE.split()[0], "мир"))
+    calibrate = ("calibrate", voices.store, calls, "--false-accept-rate", "10%")
+    assert "no pronunciation for: мир" in command(*calibrate)[2]
+    assert "not a language" in command(*calibrate, "--language", "r u")[2]
+    (tmp_path / "lexicon").write_text("мир " + " ".join(english(PHRASE.split()[0])[0]))
+    assert "impostor trials" in command(*calibrate, "--lexicon", tmp_path / "lexicon")[1]
 
 
 def test_calibration_makes_a_store_only_when_a_model_is_named(voices, tmp_path, calls):

@@ -77,7 +77,8 @@ def calibrate(arguments: Namespace) -> None:
     voices = _voices(arguments)
     if not voices.store.exists():  # given a model, the API would make it
         raise missing_store(voices.store)
-    print(f"calibrated on {voices.calibrate(arguments.calls):,} impostor trials")
+    trials = voices.calibrate(arguments.calls, language=arguments.language, lexicon=arguments.lexicon)
+    print(f"calibrated on {trials:,} impostor trials")
 
 
 def demo(arguments: Namespace) -> None:

@@ -61,7 +61,7 @@ def _parsers() -> tuple[_Parser, dict[str, Any]]:
     add("takes", metavar="AUDIO", nargs="+")
     add("--text", required=True, action="append", help="the phrase; with --prompted, the digits of each take in turn")
     _add_language(add)
-    add("--lexicon", metavar="FILE", help="lines of a word and its phones, in the model's phones or IPA")
+    _add_lexicon(add)
     add("--prompted", action="store_true", help="the speaker will answer digit prompts")
     add("--replace", action="store_true", help="enrol over an existing speaker")
     add("--model", metavar="FILE", help="exp/NAME/systems/SYSTEM/model.tdsv (default: the bundled English model)")
@@ -90,6 +90,8 @@ def _parsers() -> tuple[_Parser, dict[str, Any]]:
 
     add = command("calibrate", actions.calibrate, "Recalibrate a store on a Kaldi data directory.", "store", "calls")
     add("--model", metavar="FILE", help="also recalibrate this model, for speakers who are enrolled with it later")
+    _add_language(add)
+    _add_lexicon(add)
     _add_rate(add)
 
     add = command("demo", actions.demo, "Enrol and verify synthetic voices.")
@@ -108,6 +110,10 @@ def _add_decision_options(add: Callable[..., Any]) -> None:
     add("--allow-replayed-calls", dest="refuse_replayed_calls", action="store_false", help=about)
     _add_channel(add)
     _add_rate(add)
+
+
+def _add_lexicon(add: Callable[..., Any]) -> None:
+    add("--lexicon", metavar="FILE", help="lines of a word and its phones, in the model's phones or IPA")
 
 
 def _add_language(add: Callable[..., Any]) -> None:

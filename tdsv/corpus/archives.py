@@ -182,5 +182,3 @@ def _copy_stream(name: str, spool: IO[bytes]) -> None:
         with open_like_kaldi(name, "rb") as stream:
             shutil.copyfileobj(stream, spool)
         spool.flush()
-
-

@@ -13,6 +13,7 @@ from tdsv.corpus.datadir import Utterance
 from tdsv.corpus.protocol import UNKNOWN
 from tdsv.errors import InputError, TdsvError
 from tdsv.lexicon import Lexicon, normalise
+from tdsv.lexicon.languages import foreign_readings, is_english
 
 PARTS = ("train", "enroll", "test", "calibration")
 
@@ -90,12 +91,13 @@ class Corpus:
     notes: list[str] = field(default_factory=list)
     lists: list[Path] = field(default_factory=list)  # the files read besides audio
     allow_training_overlap: bool = False
+    language: str | None = None  # of the transcripts; with one, words that the lexicon lacks are guessed
 
     def __post_init__(self) -> None:
         self.normalise_texts()
 
     def normalise_texts(self) -> None:
-        spoken = cache(lambda text: " ".join(normalise(text, self.lexicon)))
+        spoken = cache(lambda text: " ".join(spoken_words(text, self.lexicon, self.language)))
         for part, utterances in self.parts().items():
             setattr(self, part, [replace(each, text=spoken(each.text)) for each in utterances])
 
@@ -110,6 +112,12 @@ class Corpus:
     def tests(self) -> dict[str, list[Utterance]]:
         """Each test's utterances: the phrases, then the calls."""
         return {each.id: [each] for each in self.test} | _grouped(self.test_calls, self.test, "test call")
+
+
+def spoken_words(transcript: str, lexicon: Lexicon, language: str | None) -> tuple[str, ...]:
+    if language is None or is_english(language):
+        return normalise(transcript, lexicon)
+    return foreign_readings(transcript, lexicon)[0]
 
 
 def _grouped(groups: dict[str, list[str]], utterances: list[Utterance], kind: str) -> dict[str, list[Utterance]]:

@@ -64,7 +64,7 @@ def write_corpus(corpus: Corpus, name: str, out_dir: Path, nj: int) -> None:
     parts = {part: _renamed(own, names[part]) for part, own in corpus.parts().items()}
     utterances = {each.id: each for own in parts.values() for each in own}
     words = {word for each in utterances.values() for word in each.text.split()}
-    lexicon = complete(corpus.lexicon, words)
+    lexicon = complete(corpus.lexicon, words, corpus.language)
     leaks.check_speakers(corpus)
     tables = _trial_tables(corpus, names) if corpus.test else None
 

@@ -44,5 +44,3 @@ def read_scp(path: Path) -> dict[str, Place]:
 def _inclusive(text: str | None) -> slice:
     first, _, last = (text or "").partition(":")
     return slice(int(first), int(last) + 1) if first else slice(None)
-
-

@@ -29,6 +29,7 @@ class LexiconOptions(Options):
 
 
 class OwnOptions(LexiconOptions):
+    language: str | None = None
     audio_channel: NonNegativeInt | None = None
     allow_training_overlap: bool = False
 
@@ -50,6 +51,7 @@ def own_corpus(root: Path, parts: dict[str, list[Utterance]], genders: dict[str,
         lexicon=options.read_lexicon(root),
         lists=[options.lexicon_path(root)],
         allow_training_overlap=options.allow_training_overlap,
+        language=options.language,
     )
 
 

@@ -149,7 +149,9 @@ class Voices:
             ledger.undo_adaptation(store, checked_name(speaker))
 
     @api_call
-    def calibrate(self, calls: str | os.PathLike[str]) -> int:
+    def calibrate(
+        self, calls: str | os.PathLike[str], *, language: str = "en", lexicon: UserLexicon | None = None
+    ) -> int:
         """Recalibrate the store's models, and `model` if one was given; return the impostor attempts in `calls`."""
         from tdsv.service.recalibration import recalibrated  # no other call needs the corpus readers
 
@@ -159,7 +161,7 @@ class Voices:
                 systems |= {model: self._models.stored(store, model) for model in store.model_digests()}
         if not systems:
             raise InputError(self.store, "holds no model to calibrate; enrol a speaker, or give --model")
-        systems = {model: recalibrated(system, Path(calls)) for model, system in systems.items()}
+        systems = {model: recalibrated(system, Path(calls), language, lexicon) for model, system in systems.items()}
         for system in systems.values():
             system.threshold(self.policy.false_accept_rate)  # too few calls must not leave the store unusable
         with transaction(self.store, write=True, create=True) as store:
