@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from tdsv.commands.shell import Parser, run
 from tdsv.compensation.likelihood import MaximumLikelihood
 from tdsv.corpus.archives import Archive
 from tdsv.corpus.datadir import read_model2utt
+from tdsv.features.filterbank import Filterbank
+from tdsv.features.lpc import LpcCepstra
 from tdsv.hmm.chains import ChainModel, train_chain
 from tdsv.hmm.hmmlearn_models import to_hmmlearn
 from tdsv.methods import from_strings, nest
@@ -52,9 +55,11 @@ def audio_paths(experiment: Experiment, subset: str) -> dict[str, Path]:
 
 def front_ends(experiment: Experiment, kaldi: kaldi_peer.Kaldi | None) -> Iterator[Row]:
     theirs, frames = kaldi.mfcc(list(audio_paths(experiment, ENROLL).values())) if kaldi else (None, 0)
-    for name in ("lpcc", "powers", "mfcc", "lfcc", "mfcc20"):
+    for name, front_end in experiment.config.front_ends.items():
+        if not isinstance(front_end, LpcCepstra | Filterbank):  # Kaldi has no peer for a network's
+            continue
         features = Features(experiment, name, ENROLL)
-        features.work.mkdir(exist_ok=True)
+        features.work.mkdir(parents=True)
         seconds = best_of(partial(features.write, 0, list(features.items().items())), 3)
         audio = sum(map(len, Archive(features.directory / "feats.0.ark").values())) * features.front_end.step_ms / 1000
         yield Row(
@@ -233,7 +238,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()):
         kaldi = kaldi_peer.Kaldi(Path(scratch)) if kaldi_peer.installed() else None
         rows = [
-            *front_ends(experiment, kaldi),
+            *front_ends(replace(experiment, directory=Path(scratch)), kaldi),
             *phone_models(experiment, kaldi),
             *phrase_hmm(),
             *nearest_neighbour(experiment),

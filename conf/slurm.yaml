@@ -4,4 +4,5 @@ slurm:
   memory: 2G
   minutes: 240
   poll_seconds: 2
+  patience_seconds: 30  # for a finished task's results to show on a shared disk
   sbatch_options: {}  # any others, such as {account: speech}

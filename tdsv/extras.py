@@ -14,6 +14,7 @@ MODULES = {
     "recipe": (
         "espeakng_loader",
         "jinja2",
+        "kaldi_native_io",
         "kaldiio",
         "lhotse",
         "matplotlib",

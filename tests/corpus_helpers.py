@@ -6,6 +6,7 @@ import subprocess
 import zlib
 from pathlib import Path
 
+import lhotse
 import numpy as np
 import pytest
 import soundfile
@@ -103,6 +104,14 @@ def check_kaldi_rules(directory):
     assert keys.get("spk2gender", keys["spk2utt"]) == keys["spk2utt"]
     assert all(row[1:] in ([b"m"], [b"f"]) for row in rows.get("spk2gender", []))
     assert not {b"<s>", b"</s>", b"#0"} & {word for row in rows["text"] for word in row}
+
+
+def check_manifests(directory):
+    recordings, supervisions = (
+        lhotse.load_manifest(directory / f"{name}.jsonl.gz") for name in ("recordings", "supervisions")
+    )
+    lhotse.validate_recordings_and_supervisions(recordings, supervisions, read_data=True)
+    return recordings, supervisions
 
 
 def commit_all(directory):

@@ -10,7 +10,7 @@ from scipy.special import log_expit
 from scipy.stats import norm
 
 from tdsv.compensation.base import NoCompensation
-from tdsv.errors import TdsvError
+from tdsv.errors import TdsvError, Unscorable
 from tdsv.examples import Example
 from tdsv.features.filterbank import Cepstra
 from tdsv.scoring import conditions
@@ -199,3 +199,13 @@ def test_cohort_normalisation_matches_plain_numpy(rng, kind, top):
     t = standardised(raw(cohort[first : first + 2], test) for first in range(0, 16, 2))
     found = part.compare(part.panel([part.enrol([enrolment], words)]), row, test, words).scores
     assert found == pytest.approx([{"z": z, "t": t, "s": (z + t) / 2}[kind]], rel=1e-3)
+
+
+def test_a_cohort_that_scores_alike_gives_no_score(rng):
+    models = random_models(rng)
+    twin = Speaker(rng, models, "twin")
+    take = twin.say("ab cd")
+    training = [replace(twin.examples("ab cd", 1)[0], speaker=name, load=lambda: take) for name in "abc"]
+    part = Part(Cepstra(), NoCompensation(), GmmUbm(gaussians=4), "t").fitted(training)
+    with pytest.raises(Unscorable, match="scores alike"):
+        part.cohort.test_side(part.verifier.prepare(twin.say("ab cd")), ("ab", "cd"))

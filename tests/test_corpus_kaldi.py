@@ -8,11 +8,12 @@ import kaldiio
 import numpy as np
 import pytest
 import soundfile
-from corpus_helpers import Prepared, noise_file, table, write
+from corpus_helpers import Prepared, check_manifests, noise_file, table, write
 
 from tdsv.corpus.datadir import read_data_dir
 from tdsv.corpus.protocol import read_protocol
 from tdsv.errors import InputError, TdsvError
+from tdsv.lexicon import read_lexicon
 
 SPEAKERS = {"train": ("t1", "t2"), "enroll": ("a", "b", "c"), "test": ("a", "b", "c")}
 
@@ -62,6 +63,18 @@ def test_models_and_trials_are_made_and_the_corpus_is_untouched(corpus):
     assert [t.test for t in in_time] == ["a-test1", "a-test2", "a-test10"]
     assert "Calls are unknown" in " ".join(data.facts["notes"])
     assert not list(data.dir.glob("wav/*")), "plain files stay in place"
+    recordings, supervisions = check_manifests(data.dir / "test")
+    assert np.array_equal(recordings["a-wrong"].load_audio()[0], data.parts["test"]["a-wrong"].load())
+    assert (supervisions["a-wrong"].text, supervisions["a-wrong"].gender) == ("close five", "m")
+
+
+def test_transcripts_in_another_language_need_only_its_name(corpus):
+    corpus.edit("*/text", lambda text: text.replace("open four", "Die Tür, 4!"))
+    with pytest.raises(TdsvError, match="no pronunciation for: t"):
+        corpus.prepare()
+    lexicon = read_lexicon(corpus.prepare(language="de").dir / "lexicon.txt")
+    assert lexicon.keys() == {"die", "tür", "4"}
+    assert lexicon["die"] == (("D", "IY"),) and lexicon["4"][0][:2] == ("F", "IY")
 
 
 def test_untidy_lists_give_the_clean_result(corpus):

@@ -94,7 +94,7 @@ def test_a_bad_manifest_gets_one_line(tmp_path):
 
 @pytest.mark.parametrize("with_audio", [True, False])
 def test_lhotse_loads_our_audio_features_and_words(tmp_path, with_audio):
-    rng, data = np.random.default_rng(0), tmp_path / "data"
+    rng, data = np.random.default_rng(0), tmp_path / "my data"
     soundfile.write(tmp_path / "sides.wav", rng.uniform(-0.3, 0.3, (32000, 2)), 16000)
     (tmp_path / "raw.ulaw").write_bytes(rng.bytes(8077))
     plain, odd = noise_file(tmp_path / "plain.wav", 1), noise_file(tmp_path / "odd.wav", 1, 22050)

@@ -13,7 +13,6 @@ import soundfile
 from corpus_helpers import RECIPE, Prepared, noise_file, write
 
 from tdsv.corpus import api
-from tdsv.corpus.cuts import write_cuts
 from tdsv.corpus.table import read_recordings
 from tdsv.errors import InputError, TdsvError
 
@@ -161,8 +160,6 @@ def test_reddots(mini):
 def test_lhotse_manifests_kaldi_directories_and_our_own_output_agree(mini, tmp_path):
     expected = mini("kaldi").prepare().content()
     assert mini("lhotse").prepare().content() == expected
-    for part in (tmp_path / "data").glob("*/utt2spk"):
-        write_cuts(part.parent, part.with_name("cuts.jsonl.gz"))
     for name in ("lhotse", "kaldi"):
         assert Prepared(name, tmp_path / "data", tmp_path / name).content() == expected
 

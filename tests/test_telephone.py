@@ -3,7 +3,7 @@ import subprocess
 import numpy as np
 import pytest
 import soundfile
-from corpus_helpers import PHONES, RECIPE, check_kaldi_rules, noise_file, write
+from corpus_helpers import PHONES, RECIPE, check_kaldi_rules, check_manifests, noise_file, write
 from pydantic import ValidationError
 from scipy.signal import welch
 
@@ -107,6 +107,7 @@ def test_a_data_directory_is_simulated_by_seed(data_dir, tmp_path):
 
     assert digests(0, 1) == digests(0, 2) != digests(1, 1)
     check_kaldi_rules(tmp_path / "out")
+    check_manifests(tmp_path / "out")
     found = [(each.id, each.text, each.channel, len(each.load())) for each in read_data_dir(tmp_path / "out")]
     assert found == [("a-1", "yes", "cafe", 8000), ("a-2", "no", "cafe", 4000)]
     assert (tmp_path / "out/model2utt").read_text() == "a a-1 a-2\n"
