@@ -24,7 +24,7 @@ verifiers:
 # Checks judge everything but the voice. A calibrated system has `default_checks`, unless it lists its own `checks`.
 checks:
   audio: {type: audio}
-  words: {type: phrase-check}
+  words: {type: template-check}
   word-voices: {type: word-voices}
 default_checks: [audio, words, word-voices]
 

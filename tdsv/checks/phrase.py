@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tdsv.errors import Unscorable
 from tdsv.examples import Example
 from tdsv.grouping import grouped, subsample
 from tdsv.hmm.graphs import SILENCE_WORD
-from tdsv.methods import Arrays, Words, added, from_strings, setting, to_strings
+from tdsv.methods import Arrays, Upgrade, Words, added, from_strings, setting, to_strings
 from tdsv.scoring.calibration import Found
 from tdsv.scoring.comparison import Comparison
 from tdsv.scoring.logistic import fit_logistic, log_likelihood_ratio
@@ -52,7 +52,7 @@ class PhraseCheck(Check, name="phrase-check"):
     least_odds: float = setting("least_odds", default=1.0)
 
     evidence, code, reason = "words", "wrong_words", "the words do not match"
-    upgrades = (added(doubt_ends=1.0, least_odds=1.0, worst_frame=12.0),)
+    upgrades: ClassVar[tuple[Upgrade, ...]] = (added(doubt_ends=1.0, least_odds=1.0, worst_frame=12.0),)
 
     def fit(self, training: Sequence[Example[Found]]) -> None:
         self.fit_takes([example.viewed(lambda found: found.observations) for example in training])

@@ -19,6 +19,13 @@ class Found(Protocol):
     """A phrase as it was found in a recording."""
 
     @property
+    def recording(self) -> Recording: ...
+
+    @property
+    def spans(self) -> np.ndarray | None:
+        """[n, 2]: the samples of the recording that make the phrase; none if there was no search."""
+
+    @property
     def phrase(self) -> Recording: ...
 
     @property

@@ -84,6 +84,7 @@ class Enrolment:
             raise TdsvError("give the text of the pass-phrase")
         if prompted and (lexicon is not None or not is_english(language)):
             raise TdsvError("prompted digits are in the model's own language; give no language or lexicon with them")
+        self._foreign = not is_english(language)
         self._phrase_claims = partial(phrase_claims, self._system, language=language, given=lexicon)
         self._readings = [] if text is None or prompted else self._phrase_claims(text)
         # Before any take is asked for, and again once the reading has been heard.
@@ -114,9 +115,11 @@ class Enrolment:
     def stream(self, encoding: Encoding = "pcm16", text: str | None = None) -> Stream[TakeVerdict]:
         """`add`, for a take that is fed as it arrives."""
         claims = self._claims(text)
+        kept = [take.attempt.probe for take in self._takes.values()]
+        voiceprint = self._system.enrol(kept) if kept and self._foreign else None
 
         def holds_phrase(samples: np.ndarray) -> bool:
-            return any(self._attempt(samples, claim).holds_phrase() for claim in claims)
+            return any(self._attempt(samples, claim).holds_phrase(voiceprint) for claim in claims)
 
         return Stream(lambda samples: self.add(samples, text, rate=RATE), holds_phrase, encoding, self._policy)
 
@@ -152,7 +155,7 @@ class Enrolment:
         return self._readings
 
     def _attempt(self, samples: np.ndarray, claim: Grammar) -> Attempt:
-        return Attempt(self._system, samples, claim, self._prompted)
+        return Attempt(self._system, samples, claim, self._prompted, self._foreign)
 
     def _offer(self, audio: Audio, claims: list[Grammar], rate: float | None, channel: int | None) -> Unscorable | None:
         """Keep the take, or return what is wrong with it on its own."""

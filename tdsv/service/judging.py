@@ -10,6 +10,7 @@ import numpy as np
 from tdsv.audio import RATE
 from tdsv.audio.levels import BLOCK
 from tdsv.audio.voicing import vowels
+from tdsv.checks.template_frames import frame_loudness
 from tdsv.errors import ModelFault, Unscorable
 from tdsv.features.recording import Recording
 from tdsv.hmm.phones import Grammar
@@ -23,6 +24,7 @@ UNFAMILIAR = "the line is too noisy, muffled or echoing, or the speech too brief
 _PLAINLY_WRONG = -3.0  # log odds of a check; past this the voice cannot be judged
 _PLAINLY_RIGHT = 2.0
 _PERHAPS_SAID = -2.0  # by the phone models alone
+_QUICK_PHONE = RATE // 25  # samples that a speech sound takes in quick speech
 
 
 class Scored(NamedTuple):
@@ -40,6 +42,7 @@ class Attempt:
     samples: np.ndarray
     claim: Grammar
     prompted: bool = False  # then other digits around the answer make it wrong
+    foreign: bool = False  # in a language that the phone models may fit badly, however well it is said
 
     @cached_property
     def utterance(self) -> AlignedUtterance:
@@ -62,12 +65,17 @@ class Attempt:
         try:
             odds = self.system.evidence_alone(self.probe)["words"]
             if voiceprint is None:
-                return odds > _PERHAPS_SAID
+                return odds > _PERHAPS_SAID or (self.foreign and self._is_long_enough())
             return odds > 0 or self.scores([voiceprint])[0].evidence["words"] > check.least_odds
         except ModelFault:
             raise
         except Unscorable:
             return False
+
+    def _is_long_enough(self) -> bool:
+        phones = sum(len(ways[0]) for ways in self.claim.pronunciations)
+        loudness = frame_loudness(self.samples, len(self.samples) // BLOCK)
+        return bool(loudness.sum() * BLOCK >= phones * _QUICK_PHONE)
 
     def anyone_spoke(self) -> bool:
         """Keys, music and noise are nobody."""

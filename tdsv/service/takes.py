@@ -23,8 +23,8 @@ _OTHER_WORDS_ALONE, _OTHER_TEXT, _OTHER_WORDS, _OTHER_VOICE = -10.0, -6.0, -4.5,
 
 
 def word_odds(take: Attempt) -> float:
-    """The log odds that the take says its claim, by the phone models alone."""
-    return take.system.evidence_alone(take.probe).get("words", np.inf)
+    """The log odds that the take says its claim, by the phone models alone. They cannot tell in another language."""
+    return np.inf if take.foreign else take.system.evidence_alone(take.probe).get("words", np.inf)
 
 
 def reading_likelihoods(readings: Sequence[Attempt]) -> np.ndarray:
