@@ -220,10 +220,10 @@ def test_calibration_makes_a_store_only_when_a_model_is_named(voices, tmp_path, 
 
 def test_another_languages_takes_need_only_agree_with_each_other(tmp_path):
     # The phone models fit these synthetic takes as badly as they would a language far from English.
-    text, other = "sieben graue hunde laufen", "my voice is my password"
+    text, other = "sieben graue hunde laufen", "tomorrow it will surely rain"
     voices = tdsv.Voices(tmp_path / "store")
     with refused("wrong_words"):
         voices.enrol("ann", [say(0), say(2)], "seven grey hounds are running", rate=8000)
     with pytest.raises(tdsv.TdsvError, match="than in the other takes"):
-        voices.enrol("ann", [say(0), say(2), say(4, other)], text, language="de", rate=8000)
-    assert voices.enrol("ann", [say(0), say(2), say(4)], text, language="de", rate=8000).takes == 3
+        voices.enrol("ann", [say(0), say(4, other)], text, language="de", rate=8000)
+    assert voices.enrol("ann", [say(0), say(2)], text, language="de", rate=8000).takes == 2

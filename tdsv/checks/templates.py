@@ -24,6 +24,7 @@ _SURE_ALONE = 3.0  # log odds by the phone models, above which the search has su
 _SURROUNDINGS = RATE // 2
 _UNPLACED = -7.0  # below these log odds the phone models cannot place the words, and equal pieces stand for them
 _NO_TRUST, _FULL_TRUST = -10.0, -2.0  # a word's log odds by the phone models at enrolment
+_LEAST_MEAN, _UNLIKE_COST = 0.36, 25.0  # below this mean likeness, every word may be wrong alike
 _RIVAL_GAP = 0.18  # by which a word said another way is less like its best rival than the others are like themselves
 
 
@@ -169,6 +170,7 @@ class TemplateCheck(PhraseCheck, name="template-check"):
                 mean = likeness.mean(axis=1, keepdims=True)
                 odds = weights.likeness * likeness + weights.mean_likeness * mean + weights.lead * lead
                 odds += weights.phones * trust * (alone - expected) + weights.offset
+                odds -= _UNLIKE_COST * np.maximum(_LEAST_MEAN - mean, 0)
                 # A word said another way has no template. The phone models judge it, unless it is like a rival.
                 unlike = weights.likeness * (likeness.max(axis=1, keepdims=True) - rival - _RIVAL_GAP)
                 odds = np.where(whole == probe["whole"], odds, np.maximum(odds, np.minimum(alone, unlike)))
