@@ -36,11 +36,12 @@ def _through(
 
 @kernel
 def match_words(
-    likeness: np.ndarray, edges: np.ndarray, order: np.ndarray, pause: np.ndarray, cost: float
+    likeness: np.ndarray, edges: np.ndarray, order: np.ndarray, pause: np.ndarray, cost: float, rivals: bool
 ) -> np.ndarray:
     """[words, 3]: each claimed word's frames, its total likeness, and its lead over any other template in its place.
 
     `likeness` is [frames, all the templates' frames], which `edges` divides. `order` is the claim, as templates.
+    Without `rivals`, which take most of the time, the lead is over a pause.
     A word has no frames if the recording is too short for the claim.
     """
     frames, words = len(likeness), len(order)
@@ -63,7 +64,7 @@ def match_words(
         found[word, 0], found[word, 1] = end - start, ends[word + 1, end] - ends[word, start]
         rival = paused[last] - paused[first]
         for other in range(len(edges) - 1):
-            if other != order[word]:
+            if rivals and other != order[word]:
                 theirs = likeness[first:last, edges[other] : edges[other + 1]]
                 _through(theirs, paused[first:] - paused[first], pause[first:], cost, ends[words], spans[words])
                 rival = max(rival, ends[words, last - first])

@@ -38,8 +38,8 @@ class _Weights(NamedTuple):
     offset: float
 
 
-_PASS_PHRASE = _Weights(likeness=36.0, mean_likeness=-25.0, lead=0.3, phones=1.4, offset=1.5)
-_PIECES = _Weights(likeness=36.0, mean_likeness=-16.0, lead=0.3, phones=0.0, offset=-6.0)
+_PASS_PHRASE = _Weights(likeness=36.0, mean_likeness=-25.0, lead=0.0, phones=1.4, offset=1.7)
+_PIECES = _Weights(likeness=36.0, mean_likeness=-16.0, lead=0.0, phones=0.0, offset=-5.8)
 _PROMPT = _Weights(likeness=15.0, mean_likeness=-9.0, lead=4.0, phones=0.8, offset=0.7)
 
 
@@ -189,7 +189,7 @@ def _cues(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each [models, words]: the likeness to the claimed word, its lead, and the likeness to its best rival."""
     found = [
-        match_words(frames @ each.templates, each.edges, order, pause, _WARP_COST)
+        match_words(frames @ each.templates, each.edges, order, pause, _WARP_COST, each.weights.lead > 0)
         for each, order in zip(enrolled, orders, strict=True)
     ]
     lengths, totals, leads = np.array(found).transpose(2, 0, 1)
