@@ -21,7 +21,7 @@ class ByTestAlone(SharedConditions):
     lines: int = 270
     line_takes: int = 100
 
-    def fitted(self, trials: Trials) -> SharedConditions:
+    def fitted(self, trials: Trials, weights: np.ndarray | None = None) -> SharedConditions:
         cautious = SharedConditions(lines=self.lines, line_takes=self.line_takes, quantile=0.999, confidence=0.95)
         return cautious.fitted(replace(trials, enrolled=trials.test))
 

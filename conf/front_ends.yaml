@@ -6,8 +6,11 @@ front_ends:
   lfcc:
     {type: cepstra, scale: linear, low_hz: 50, high_hz: 3950, filters: 24, cepstra: 16, equalise: true,
      log_power: false, noise_subtraction: 1.0, least_gain: 0.25, band_floor_db: -25}
+  mfcc28:
+    {type: cepstra, scale: mel, low_hz: 80, high_hz: 3950, filters: 32, cepstra: 28, window_ms: 32, equalise: true,
+     log_power: false, band_floor_db: -40}
   mfcc20: {type: cepstra, scale: mel, filters: 24, cepstra: 20}
   fbank: {type: wespeaker-fbank}  # for the onnx verifier
   whisper:                        # downloads 290 MB when a system first uses it
-    {type: whisper, layers: [2, 3, 4], weights: openai/whisper-base,
+    {type: whisper-components, layers: [1, 2, 3], weights: openai/whisper-base,
      sha256: 07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b}

@@ -19,6 +19,10 @@ verifiers:
   nearest-neighbour: {type: nearest-neighbour}
   gmm-ubm: {type: gmm-ubm}
   supervector: {type: supervector}
+  template: {type: template}
+  template-mel: {type: template, context: 7, trajectories: 5}
+  template-whisper: {type: template, stride: 1, context: 0, trajectories: 1, ridge: 0.1}
+  supervector-whisper: {type: supervector, context: 0, trajectories: 1}
   onnx: {type: onnx-embedding}  # set `weights` and `file` for another model
 
 # Checks judge everything but the voice. A calibrated system has `default_checks`, unless it lists its own `checks`.
@@ -75,7 +79,15 @@ systems:
     si_model: robust
     calibrated: true
     parts:
-      main: {front_end: lfcc, compensation: band-contrast, verifier: supervector, simulated: true}
+      main: {front_end: lfcc, compensation: band-contrast, verifier: supervector, simulated: true, weights: [3, 0.001]}
+      linear: {front_end: lfcc, compensation: band-contrast, verifier: template, simulated: true, weights: [0.5, 0.8]}
+      mel: {front_end: mfcc28, compensation: band-contrast, verifier: template-mel, simulated: true, weights: [1, 1.2]}
+
+  neural:  # downloads Whisper
+    like: default
+    parts:
+      whisper: {front_end: whisper, compensation: cms, verifier: supervector-whisper, simulated: true, weights: [3, 0.001]}
+      whisper-template: {front_end: whisper, compensation: cms, verifier: template-whisper, simulated: true, weights: [0.5, 0.8]}
 
 default_systems: [
   hmm-none, hmm-cms, hmm-rst, hmm-rst-static,

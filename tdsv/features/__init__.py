@@ -5,5 +5,15 @@ from tdsv.features.fbank import WeSpeakerFbank
 from tdsv.features.filterbank import Cepstra, FilterPowers
 from tdsv.features.lpc import LpcCepstra
 from tdsv.features.whisper import Whisper
+from tdsv.features.whisper_components import WhisperComponents
 
-__all__ = ["Cepstra", "FilterPowers", "FrontEnd", "KaldiFeatures", "LpcCepstra", "WeSpeakerFbank", "Whisper"]
+__all__ = [
+    "Cepstra",
+    "FilterPowers",
+    "FrontEnd",
+    "KaldiFeatures",
+    "LpcCepstra",
+    "WeSpeakerFbank",
+    "Whisper",
+    "WhisperComponents",
+]

@@ -12,7 +12,7 @@ from tdsv.features import FrontEnd
 from tdsv.features.recording import Loader, Recording
 from tdsv.formats.container import load, save
 from tdsv.hmm.phones import Grammar
-from tdsv.methods import Method, Words
+from tdsv.methods import Arrays, Method, Words
 from tdsv.recipe.alignment import Alignments
 from tdsv.recipe.arks import ExperimentOutput
 from tdsv.recipe.compensation import Compensated
@@ -154,7 +154,7 @@ class Backend(ExperimentOutput):
         parts = []
         for source, spec in zip(sources, self.spec.parts.values(), strict=True):
             methods = source.features.front_end, source.fitting.fitted(), config.verifiers[spec.verifier]
-            parts.append(Part(*methods, spec.norm, spec.top, spec.simulated))
+            parts.append(Part(*methods, spec.norm, spec.top, spec.simulated, weights=spec.weights))
         calibration = config.calibration if self.spec.calibrated else None
         system = System(self.name, sources[0].alignments.segmenter(), parts, config.checks_of(self.spec), calibration)
         examples = [example for subset in self._training_sets for example in self.examples(subset)]
@@ -163,14 +163,22 @@ class Backend(ExperimentOutput):
     def make(self) -> Iterator[Sequence[Job]]:
         tasks = [] if self.trained else list(self._training().tasks())
         yield [self.job(task, self.run_task, task) for task in tasks]
-        yield [self.job("finish", self.assemble, tasks)]
+        later = [] if self.trained else list(self._training().later_tasks())
+        yield [self.job(task, self.run_later_task, task, tasks) for task in later]
+        yield [self.job("finish", self.assemble, tasks + later)]
 
     def run_task(self, task: str) -> None:
         save(self.work / task, self._training().tasks()[task]())
 
+    def run_later_task(self, task: str, earlier: Sequence[str]) -> None:
+        save(self.work / task, self._training().later_tasks()[task](self._results(earlier)))
+
+    def _results(self, tasks: Sequence[str]) -> dict[str, Arrays]:
+        return {task: load(self.work / task)[0] for task in tasks}
+
     def assemble(self, tasks: Sequence[str]) -> None:
         if not self.trained:
-            system = self._training().finish({task: load(self.work / task)[0] for task in tasks})
+            system = self._training().finish(self._results(tasks))
         elif self._calibration_set:
             system = recalibrated(self.system(), self._calibration_examples(), self.experiment.prompted)
         else:

@@ -73,6 +73,7 @@ class PartSpec(_Section):
     norm: Norm | None = None
     top: int | None = Field(None, ge=2)
     simulated: bool = False
+    weights: tuple[PositiveFloat, PositiveFloat] | None = None
 
 
 class SystemSpec(_Section):

@@ -1,8 +1,15 @@
-"""One score from the evidence for the voice and that of each check."""
+"""One score from the parts of a system, and then from the evidence for the voice and that of each check."""
 
 from collections.abc import Iterable
 
 import numpy as np
+
+
+def weighted_sum(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Over the last axis, which is the parts'. The others share the weight of a part that could not judge."""
+    judged = np.isfinite(scores)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.where(judged, scores, 0) @ weights * (np.abs(weights).sum() / (judged @ np.abs(weights)))
 
 
 def joint_log_odds(log_odds: Iterable[np.ndarray]) -> np.ndarray:

@@ -11,6 +11,7 @@ from tdsv.scoring import conditions
 from tdsv.scoring.bounds import rate_bounds, threshold_for
 from tdsv.scoring.calibration import Calibration, Found, Trials
 from tdsv.scoring.conditions import RISKS, Conditions
+from tdsv.scoring.fusion import weighted_sum
 from tdsv.scoring.logistic import fit_logistic, log_likelihood_ratio
 from tdsv.scoring.quantile import fit_quantile
 
@@ -68,16 +69,27 @@ class SharedConditions(Calibration, name="shared-conditions"):
     def _corrected(self, scores: np.ndarray, novelty: np.ndarray, risks: np.ndarray) -> np.ndarray:
         allowances = self.state["allowances"]  # [2, RISKS + 1]: in known words, then in novel ones
         known, novel = (np.maximum(risks, self.state["lowest_risks"]) @ allowances[:, :-1].T + allowances[:, -1]).T
-        return scores @ self.state["fusion"] - (1 - novelty) * known - novelty * novel
+        in_known, in_novel = self._fused(scores)
+        return (1 - novelty) * (in_known - known) + novelty * (in_novel - novel)
 
-    def fitted(self, trials: Trials) -> "SharedConditions":
+    def _fused(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As if the words were known, and as if they were novel. Learnt weights serve both, and need every part."""
+        weights = self.state["fusion"]
+        if weights.ndim == 1:
+            return scores @ weights, scores @ weights
+        return weighted_sum(scores, weights[0]), weighted_sum(scores, weights[1])
+
+    def fitted(self, trials: Trials, weights: np.ndarray | None = None) -> "SharedConditions":
+        """`weights` [2, parts] fuse the parts in known and in novel words; without them, the fusion is learnt."""
         fitted = self.untrained()
-        fitted._fit(trials)
+        fitted._fit(trials, weights)
         return fitted
 
-    def _fit(self, trials: Trials) -> None:
+    def _fit(self, trials: Trials, weights: np.ndarray | None) -> None:
         state, is_real, is_impostor = self.state, trials.line == 0, ~trials.is_target
-        state["fusion"] = fit_logistic(trials.scores[is_real], trials.is_target[is_real])[:-1]
+        if weights is None:
+            weights = fit_logistic(trials.scores[is_real], trials.is_target[is_real])[:-1]
+        state["fusion"] = weights
         # The real trials set the standard; where some are in known words, those alone.
         standard = is_real & ~_is_novel(trials)
         if not (standard & is_impostor).any():
@@ -105,9 +117,10 @@ class SharedConditions(Calibration, name="shared-conditions"):
 
     def _allowances(self, impostors: Trials, risks: np.ndarray) -> np.ndarray:
         """[2, RISKS + 1]. Each kind of word is held to the same bound. A kind with no trials takes the other's."""
-        design, fused = np.maximum(risks, self.state["lowest_risks"]), impostors.scores @ self.state["fusion"]
-        allowances = []
-        for rows in (~_is_novel(impostors), _is_novel(impostors)):
+        design, allowances = np.maximum(risks, self.state["lowest_risks"]), []
+        # Fixed weights leave novel words to the parts that treat all words alike, so every trial can stand for them.
+        as_novel = _is_novel(impostors) | (self.state["fusion"].ndim == 2)
+        for rows, fused in zip((~_is_novel(impostors), as_novel), self._fused(impostors.scores), strict=True):
             is_real = impostors.line[rows] == 0
             if not is_real.any():
                 continue

@@ -27,6 +27,7 @@ class Part:
     simulated: bool = False  # whether the verifier also learns from the simulated copies
     cohort_probes: int = 200  # the most cohort takes that a voiceprint is scored against
     cohort: Cohort | None = None
+    weights: tuple[float, float] | None = None  # in the fusion, for known and for novel words; none if it is learnt
 
     def fitted(self, training: Sequence[Example[Take]]) -> "Part":
         verifier = self.verifier.untrained()
@@ -66,6 +67,7 @@ class Part:
             "top": self.top,
             "simulated": self.simulated,
             "cohort_probes": self.cohort_probes,
+            "weights": self.weights,
         }
 
     def to_arrays(self) -> Arrays:
@@ -89,4 +91,5 @@ class Part:
             description["simulated"],
             probes,
             Cohort(verifier, unnest("cohort", arrays), top, probes) if norm else None,
+            tuple(description["weights"]) if description.get("weights") else None,
         )

@@ -17,7 +17,7 @@ from tdsv.hmm.phones import Grammar
 from tdsv.methods import Arrays, nest, nest_list, unnest
 from tdsv.scoring import Calibration
 from tdsv.scoring.comparison import Comparison
-from tdsv.scoring.fusion import joint_log_odds, stretched
+from tdsv.scoring.fusion import joint_log_odds, stretched, weighted_sum
 from tdsv.system.part import Part
 from tdsv.system.segmenter import Segmentation, Segmenter
 from tdsv.system.voiceprint import Voiceprint
@@ -69,6 +69,14 @@ class System(Stored):
     def scoring_checks(self) -> dict[str, Check]:
         """The checks that give evidence, by its name."""
         return {check.evidence: check for check in self.checks if check.evidence}
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        """[2, parts]: the parts' shares for known and for novel words, if they are fixed."""
+        if not all(part.weights for part in self.parts):
+            return None
+        weights = np.array([part.weights for part in self.parts], float).T
+        return weights / weights.sum(axis=1, keepdims=True)
 
     def align(self, recording: Recording, claim: Grammar) -> AlignedUtterance:
         """Stages 1, 3 and 4 for one recording."""
@@ -127,10 +135,12 @@ class System(Stored):
         """For the panel's `rows`; NaN where a voiceprint cannot judge the probe."""
         parts = self.compare(panel, rows, probe)
         scores, novelty = np.column_stack([part.scores for part in parts]), max(part.novelty for part in parts)
+        if self.weights is not None:
+            parts = [_fused(parts, np.array([1 - novelty, novelty]) @ self.weights)]
         if self.calibration:
             evidence = {VOICE: self.calibration.log_odds(scores, novelty, panel.conditions[rows], probe.conditions)}
         else:
-            evidence = {VOICE: scores.mean(axis=1)}
+            evidence = {VOICE: np.mean([part.scores for part in parts], axis=0)}
         for name, check in self.scoring_checks.items():
             evidence[name] = check.score(panel.checks[name], rows, probe.checks[name], parts)
         return evidence
@@ -178,3 +188,12 @@ class System(Stored):
             [Check.restore(check, unnest(f"checks/{i}", arrays)) for i, check in enumerate(description["checks"])],
             Calibration.restore(calibration, unnest("calibration", arrays)) if calibration else None,
         )
+
+
+def _fused(parts: Sequence[Comparison], weights: np.ndarray) -> Comparison:
+    fused = Comparison(weighted_sum(np.column_stack([part.scores for part in parts]), weights))
+    by_word = {index: part.word_scores for index, part in enumerate(parts) if part.word_scores is not None}
+    if len({scores.shape for scores in by_word.values()}) != 1:  # a loose grammar's words are not the claim's
+        return fused
+    word_scores = weighted_sum(np.stack(list(by_word.values()), axis=2), weights[list(by_word)])
+    return replace(fused, word_scores=word_scores, word_shares=parts[min(by_word)].word_shares)

@@ -15,14 +15,16 @@ from tdsv.system.system import AlignedUtterance, System
 from tdsv.system.trials import choose_pairing, folds, prepared, scored_trials
 
 Examples = Sequence[Example[AlignedUtterance]]
+Results = Mapping[str, Arrays]
 
+_CALIBRATION_TASKS = 4
 _MOST_TRIALS = 100_000
 _TAKES_A_LINE, _FEWEST_LINES = 4, 36  # a small set cannot show more lines apart than this
 
 
 @dataclass(frozen=True)
 class Training:
-    """The `tasks` do not depend on one another, so the recipe runs them side by side; `run` does them in turn."""
+    """Two rounds of tasks. Those of a round do not depend on one another, so the recipe runs them side by side."""
 
     untrained: System
     examples: Examples
@@ -30,39 +32,48 @@ class Training:
     prompted: bool = False
 
     def run(self) -> System:
-        return self.finish({name: task() for name, task in self.tasks().items()})
+        results = {name: task() for name, task in self.tasks().items()}
+        return self.finish(results | {name: task(results) for name, task in self.later_tasks().items()})
 
     def tasks(self) -> dict[str, Callable[[], Arrays]]:
         if not self.examples:
             raise TdsvError(f"{self.untrained.name} has no usable training utterance")
-        tasks: dict[str, Callable[[], Arrays]] = {"parts": self._fit_parts}
+        tasks: dict[str, Callable[[], Arrays]] = {}
+        for index in range(len(self.untrained.parts)):
+            tasks[f"part.{index + 1}"] = partial(self._fit_part, index)
         if self.untrained.calibration and not self.calibration_set:
             groups = folds([example.speaker for example in self.examples])
             for fold, speakers in enumerate(groups):
-                tasks[f"held-out.{fold + 1}"] = partial(self._hold_out, speakers, slice(fold, None, len(groups)))
+                tasks[f"trials.{fold + 1}"] = partial(self._hold_out, speakers, slice(fold, None, len(groups)))
         if self.untrained.checks:
             tasks["checks"] = self._fit_checks
         return tasks
 
-    def finish(self, results: Mapping[str, Arrays]) -> System:
+    def later_tasks(self) -> dict[str, Callable[[Results], Arrays]]:
+        """Each takes the results of the first round."""
+        shares = range(_CALIBRATION_TASKS if self.untrained.calibration and self.calibration_set else 0)
+        return {f"trials.{share + 1}": partial(self._try_calibration_set, share) for share in shares}
+
+    def finish(self, results: Results) -> System:
         """The trained system, from the result of each task."""
+        system = self._uncalibrated(results)
+        if not system.calibration:
+            return system
+        trials = [Trials(**arrays) for name, arrays in results.items() if name.startswith("trials") and arrays]
+        return _calibrated(system, trials)
+
+    def _uncalibrated(self, results: Results) -> System:
         parts = [
-            Part.restore(part.describe(), unnest(str(index), results["parts"]))
+            Part.restore(part.describe(), results[f"part.{index + 1}"])
             for index, part in enumerate(self.untrained.parts)
         ]
         checks = [check.untrained() for check in self.untrained.checks]
         for index, check in enumerate(checks):
             check.state = unnest(str(index), results["checks"])
-        system = replace(self.untrained, parts=parts, checks=checks)
-        if not system.calibration:
-            return system
-        if self.calibration_set:
-            return recalibrated(system, self.calibration_set, self.prompted)
-        held_out = [Trials(**arrays) for name, arrays in results.items() if name.startswith("held-out") and arrays]
-        return _calibrated(system, held_out)
+        return replace(self.untrained, parts=parts, checks=checks)
 
-    def _fit_parts(self) -> Arrays:
-        return nest_list(part.to_arrays() for part in _fitted_parts(self.untrained, self.examples))
+    def _fit_part(self, index: int) -> Arrays:
+        return _fitted_part(self.untrained, index, self.examples).to_arrays()
 
     def _fit_checks(self) -> Arrays:
         checks = [check.untrained() for check in self.untrained.checks]
@@ -73,16 +84,22 @@ class Training:
     def _hold_out(self, speakers: set[str], lines: slice) -> Arrays:
         others = [example for example in self.examples if example.speaker not in speakers]
         held_out = [example for example in self.examples if example.speaker in speakers and example.speed == 1]
-        system = replace(self.untrained, parts=_fitted_parts(self.untrained, others))
-        trials = _trials(system, held_out, self.prompted, lines)
-        return Trials.joined(trials).to_arrays() if trials else {}
+        parts = [_fitted_part(self.untrained, index, others) for index in range(len(self.untrained.parts))]
+        return _as_arrays(_trials(replace(self.untrained, parts=parts), held_out, self.prompted, lines))
+
+    def _try_calibration_set(self, share: int, results: Results) -> Arrays:
+        system, lines = self._uncalibrated(results), slice(share, None, _CALIBRATION_TASKS)
+        return _as_arrays(_trials(system, self.calibration_set, self.prompted, lines, as_given=share == 0))
 
 
-def _fitted_parts(system: System, examples: Examples) -> list[Part]:
-    def takes(index: int) -> list[Example]:
-        return [example.viewed(lambda utterance: utterance.takes[index]) for example in examples]
+def _fitted_part(system: System, index: int, examples: Examples) -> Part:
+    return system.parts[index].fitted(
+        [example.viewed(lambda utterance: utterance.takes[index]) for example in examples]
+    )
 
-    return [part.fitted(takes(index)) for index, part in enumerate(system.parts)]
+
+def _as_arrays(trials: Sequence[Trials]) -> Arrays:
+    return Trials.joined(trials).to_arrays() if trials else {}
 
 
 def recalibrated(system: System, examples: Examples, prompted: bool = False) -> System:
@@ -92,14 +109,14 @@ def recalibrated(system: System, examples: Examples, prompted: bool = False) -> 
     return _calibrated(system, _trials(system, examples, prompted, slice(None)))
 
 
-def _trials(system: System, examples: Examples, prompted: bool, lines: slice) -> list[Trials]:
-    """Among the examples as they are, then over these of the calibration's simulated lines."""
+def _trials(system: System, examples: Examples, prompted: bool, lines: slice, as_given: bool = True) -> list[Trials]:
+    """Among the examples as they were given, then over these of the calibration's simulated lines."""
     assert isinstance(system.calibration, SharedConditions)
     settings = system.calibration
     system = replace(system, checks=[check for check in system.checks if not check.evidence])
     takes = prepared(system, examples)
     pairing = choose_pairing(takes, prompted)
-    trials = scored_trials(system, takes, takes, pairing, _MOST_TRIALS)
+    trials = scored_trials(system, takes, takes, pairing, _MOST_TRIALS) if as_given else []
     count = min(settings.lines, max(len(takes) // _TAKES_A_LINE, _FEWEST_LINES))
     for line in range(1, count + 1)[lines]:
         trials += line_trials(system, examples, pairing, line, settings.line_takes)
@@ -110,4 +127,4 @@ def _calibrated(system: System, trials: Sequence[Trials]) -> System:
     assert isinstance(system.calibration, SharedConditions)
     if not trials:
         raise TdsvError("calibration has no trials: give several speakers, each with several calls in utt2call")
-    return replace(system, calibration=system.calibration.fitted(Trials.joined(trials)))
+    return replace(system, calibration=system.calibration.fitted(Trials.joined(trials), system.weights))

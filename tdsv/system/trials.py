@@ -120,7 +120,7 @@ def scored_trials(
             states=np.full(count, system.segmenter.distinct_states(probe.claim)),
             line=np.full(count, line),
         )
-        trials.append(piece[np.isfinite(scores).all(axis=1)])
+        trials.append(piece[np.isfinite(scores[:, 0] if system.weights is not None else scores.sum(axis=1))])
     return trials
 
 

@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from tdsv.compensation import Take
+from tdsv.features.trajectories import trajectories
 from tdsv.grouping import subsample
 from tdsv.hmm import kernels
 from tdsv.hmm.mixtures import Mixtures
 from tdsv.hmm.training import Schedule, train_mixtures
 from tdsv.methods import Arrays, setting
+from tdsv.verifiers.algebra import whitening_of
 from tdsv.verifiers.base import Example, Verifier
 from tdsv.verifiers.supervector.inventory import Inventory
 
@@ -28,17 +30,8 @@ class SoundStatistics(Verifier):
     # Softens the Gaussians' posteriors, which in so many dimensions would jump.
     temperature: float = setting("temperature", default=3.0)
 
-    @cached_property
-    def _cosines(self) -> np.ndarray:
-        length = 2 * self.context + 1
-        phase = np.outer(np.arange(self.trajectories), np.arange(length) + 0.5) * np.pi / length
-        basis = np.cos(phase) * np.hanning(length + 2)[1:-1]
-        basis[1:] -= basis[1:].mean(axis=1, keepdims=True)  # what is left of a channel then moves only the first
-        return basis.astype(np.float32)
-
     def _frames(self, take: Take, speech: np.ndarray) -> np.ndarray:
-        around = (speech[:, None] + np.arange(-self.context, self.context + 1)).clip(0, len(take.features) - 1)
-        return (self._cosines @ take.features[around]).reshape(len(speech), -1)
+        return trajectories(take.features, speech, self.context, self.trajectories)
 
     @cached_property
     def _inventory(self) -> Inventory:
@@ -92,11 +85,6 @@ class SoundStatistics(Verifier):
         constants, means, scales = (self.state[name] for name in ("constants", "means", "scales"))
         counts, sums = kernels.centred_statistics(frames, sounds, wanted, constants, means, scales, self.temperature)
         return {"sounds": wanted, "counts": counts, "sums": sums}
-
-
-def whitening_of(covariance: np.ndarray) -> np.ndarray:
-    values, vectors = np.linalg.eigh(covariance.astype(np.float64))
-    return vectors / np.sqrt(np.maximum(values, 1e-8 * values[-1]))
 
 
 def pooled(statistics: Sequence[Arrays]) -> Arrays:

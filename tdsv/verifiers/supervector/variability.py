@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdsv.verifiers.supervector.sounds import whitening_of
+from tdsv.verifiers.algebra import whitening_of
 
 
 class Sparse(NamedTuple):
