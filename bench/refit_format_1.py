@@ -7,6 +7,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from tdsv.formats.container import pack, unpack
 from tdsv.formats.upgrades import REFIT, calibration_digest
 from tdsv.scoring.calibration import Trials

@@ -5,6 +5,7 @@
 #   realign_every  passes between alignments once splitting has begun (default 4)
 #   simulated_copies  also train on so many simulated copies of each utterance
 #   search         find the phrase inside each recording, and keep only that; otherwise all of it is aligned
+#   few_speakers   with fewer training speakers, adapt the bundled model's phones, if they fit; 0 for a flat start
 #   model          instead of training, take exp/OTHER/si/NAME/final.tdsv from another experiment
 si_models:
   lpcc:
@@ -17,6 +18,7 @@ si_models:
     front_end: mfcc
     simulated_copies: 2
     search: true
+    few_speakers: 30
     schedule: {gaussians: 8}
 
 training:

@@ -129,6 +129,14 @@ def next_models(models: PhoneModels, statistics: Statistics, schedule: Schedule,
     return replace(models, mixtures=mixtures, stay=stay)
 
 
+def adapted(start: PhoneModels, statistics: Statistics, relevance: float) -> PhoneModels:
+    """MAP adaptation: `start` counts for `relevance` frames of each state, and `statistics` are under its Gaussians."""
+    mixtures = start.mixtures
+    moments = np.column_stack([np.ones(len(mixtures.means)), mixtures.means, mixtures.variances + mixtures.means**2])
+    prior = Statistics(relevance * mixtures.weights[:, None] * moments, relevance * (1 - start.stay), np.zeros(()))
+    return next_models(start, prior + statistics, Schedule(gaussians=1), finished_pass=0)
+
+
 def mean_log_likelihood(models: PhoneModels, statistics: Statistics) -> float:
     """Of the accumulated paths, a frame: emissions and transitions."""
     frames = np.add.reduceat(statistics.counts, models.mixtures.offsets[:-1])

@@ -63,6 +63,7 @@ class SiModel(_Section):
     realign_every: PositiveInt = 4
     simulated_copies: NonNegativeInt = 0
     search: bool = False
+    few_speakers: NonNegativeInt = 0
     model: Path | None = None
 
 

@@ -50,7 +50,7 @@ class Supervector(SoundStatistics, name="supervector"):
     least_spread: float = setting("least_spread", default=0.0)
 
     upgrades = (added(least_top=12, least_coverage=0.8, evenness=0.0, pairs=2500),)
-    positive = ("context", "trajectories", "gaussians", "temperature", "dimensions", "relevance", "top")
+    positive = ("trajectories", "gaussians", "temperature", "dimensions", "relevance", "top")
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
         self.fit_sounds(training)
