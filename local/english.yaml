@@ -1,9 +1,15 @@
-# The bundled model has more data than most experiments, and every phone of English to model.
+# The bundled models have more data than most experiments, and every phone of English to model.
 training: {recordings: 1800}
 verifiers:
   supervector:
-    dimensions: 40       # keeps the file under 10 MB
-    channels: 54
+    dimensions: 36       # keeps the file under 10 MB
+    channels: 48
     pairs: 9000
     least_spread: 0.045  # its callers may be unlike all of its cohort
+  # The calibration's real calls can then stand for a phrase that nobody else has said.
+  template: &unheard
+    unheard_words: [operator, thinkengine, onword, wildfire, voyager]
+    takes: 8000
+  template-mel: *unheard
+  template-whisper: *unheard
 calibration: {lines: 270, line_takes: 100}

@@ -8,7 +8,7 @@ import numpy as np
 from tdsv.compensation import Take
 from tdsv.errors import TdsvError
 from tdsv.examples import Example
-from tdsv.methods import Arrays, Method
+from tdsv.methods import Arrays, Method, Words
 from tdsv.scoring.comparison import Comparison
 
 T = TypeVar("T")
@@ -34,6 +34,10 @@ class Verifier(Method):
     def adapt(self, model: Arrays, probe: Arrays) -> Arrays:
         raise TdsvError(f"the {self.name} verifier cannot adapt")
 
+    def as_probe(self, model: Arrays, words: Words) -> Arrays | None:
+        """The model as if it were a test of `words`, if the verifier can compare two enrolments."""
+        return None
+
     def panel(self, models: Sequence[Arrays]) -> Any:
         return models
 
@@ -44,6 +48,11 @@ class Verifier(Method):
     def compare(self, panel: Any, rows: np.ndarray, probe: Arrays) -> Comparison:
         """The scores, with whatever else the verifier knows of each trial."""
         return Comparison(self.score(panel, rows, probe))
+
+
+def enough_speakers(training_speakers: int) -> float:
+    """How many must have said a word for it to be known, and not novel."""
+    return min(max(training_speakers / 2, 2), 20)
 
 
 class PerClaim(Generic[T]):

@@ -9,6 +9,7 @@ from tdsv.compensation import Take
 from tdsv.hmm.graphs import SILENCE_WORD
 from tdsv.hmm.phones import Decoder
 from tdsv.methods import Arrays, from_strings, to_strings
+from tdsv.verifiers.base import enough_speakers
 
 
 class Inventory:
@@ -26,7 +27,7 @@ class Inventory:
         for speaker, take in takes:
             said.update((speaker, " ".join(ways[0])) for ways in take.alignment.decoder.grammar.pronunciations)
         speakers_of = Counter(way for _, way in sorted(said))
-        enough = min(max(len({speaker for speaker, _ in takes}) / 2, 2), 20)
+        enough = enough_speakers(len({speaker for speaker, _ in takes}))
         chosen, firsts = [], [len(models.stay)]
         for way in sorted(speakers_of, key=lambda way: -speakers_of[way] * len(way.split())):
             end = firsts[-1] + len(way.split()) * models.states_per_phone

@@ -1,5 +1,6 @@
 """A test is warped onto the enrolment takes themselves, and the two voices are compared frame by frame."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -14,11 +15,14 @@ from tdsv.kernel import kernel
 from tdsv.methods import Arrays, Words, from_strings, setting, to_strings
 from tdsv.scoring.comparison import Comparison
 from tdsv.verifiers.algebra import unit_rows
-from tdsv.verifiers.base import Example, PerClaim, Verifier
+from tdsv.verifiers.base import Example, PerClaim, Verifier, enough_speakers
 from tdsv.verifiers.template.codebook import Codebook
 from tdsv.verifiers.template.frames import TrainingFrames, chosen_examples
 from tdsv.verifiers.template.projections import content_projection, voice_projection
 from tdsv.verifiers.template.words import WordFrames, from_words, merged, to_words
+
+_LEAST_STRENGTH = 0.3
+_STRENGTH_FRAMES = 100
 
 
 class _Laid(NamedTuple):
@@ -47,7 +51,9 @@ class Template(Verifier, name="template"):
     # The codebook learns nothing of these, so that calibration on them holds for words that nobody has said.
     unheard_words: tuple[str, ...] = setting("unheard_words", default=())
     penalty: float = setting("penalty", default=0.15)  # for a step of the warp that stays on a frame
-    offset: float = setting("offset", default=0.17)  # the similarity that saying the same words gives any two voices
+    # The similarity that saying the same words gives any two voices; it is less if the codebook has heard them often.
+    novel_offset: float = setting("novel_offset", default=0.17)
+    known_offset: float = setting("known_offset", default=0.04)
     spread: float = setting("spread", default=0.055)  # of impostors' similarities, for a voice of the usual strength
     strength_power: float = setting("strength_power", default=0.8)  # how closely the spread follows the strength
 
@@ -71,11 +77,16 @@ class Template(Verifier, name="template"):
         members = [usable & (voices == each) for each in np.unique(voices[usable])]
         cohort = [codebook.residuals(content[own], voice[own]) for own in members]
         self.state |= codebook.with_cohort(cohort, self.eigenvoices).arrays
+        self.state["known_words"] = from_strings(sorted(_common_words(training) - set(self.unheard_words)))
         self.state["usual_strength"] = _usual_strength(codebook, cohort, self.eigenvoices)
 
     @cached_property
     def _codebook(self) -> Codebook:
         return Codebook(self.state)
+
+    @cached_property
+    def _known_words(self) -> set[str]:
+        return set(to_strings(self.state["known_words"]))
 
     def _frames(self, take: Take) -> tuple[np.ndarray, np.ndarray]:
         spans = take.alignment.word_spans()
@@ -114,6 +125,9 @@ class Template(Verifier, name="template"):
         model = from_words(words)
         return model | {name: model[name].astype(np.float16) for name in ("content", "voice")}
 
+    def as_probe(self, model: Arrays, words: Words) -> Arrays:
+        return _in_order(model, words) | {"places": model["places"]}
+
     def panel(self, models: Sequence[Arrays]) -> PerClaim[_Laid | None]:
         return PerClaim(models)
 
@@ -132,20 +146,19 @@ class Template(Verifier, name="template"):
                 path = warp(model.content @ probe["content"][kept].T, self.penalty)
                 _add_along(path, model.voice, probe["voice"][kept], word_of_frame[kept], totals[row])
                 precisions[row] = (1 / model.spread + 1 / spread) / 2
+        offsets = [self.known_offset if word in self._known_words else self.novel_offset for word in words]
+        totals[:, 0] -= totals[:, 1] * offsets
         totals = np.concatenate([totals.sum(axis=2, keepdims=True), totals], axis=2)
         with np.errstate(invalid="ignore"):
-            scores = (totals[:, 0] / totals[:, 1] - self.offset) * precisions
+            scores = totals[:, 0] / totals[:, 1] * precisions
         return Comparison(scores[:, 0], scores[:, 1:], lengths / lengths.sum())
 
     def _laid(self, model: Arrays, words: Words) -> _Laid | None:
-        enrolled = {each.word: each for each in to_words(model)}
-        holds = np.array([word in enrolled for word in words])
+        holds = np.isin(words, to_strings(model["words"]))
         if not holds.any():
             return None
-        laid = from_words([enrolled[word] for word in words if word in enrolled])
-        # Takes that agree leave a longer mean, which would raise every score alike.
-        voice = laid["voice"] / np.sqrt(np.square(laid["voice"]).sum(axis=1).mean())
-        return _Laid(laid["content"], voice, holds, self._spread(model))
+        laid = _in_order(model, words)
+        return _Laid(laid["content"], laid["voice"], holds, self._spread(model))
 
     def _spread(self, arrays: Arrays) -> float:
         """A take on a poor line is a little like everyone, its own speaker included, and very like nobody."""
@@ -153,8 +166,18 @@ class Template(Verifier, name="template"):
         return float(self.spread * max(strength, _LEAST_STRENGTH) ** self.strength_power)
 
 
-_LEAST_STRENGTH = 0.3
-_STRENGTH_FRAMES = 100
+def _in_order(model: Arrays, words: Words) -> Arrays:
+    """Those of the words that the model holds."""
+    enrolled = {each.word: each for each in to_words(model)}
+    laid = from_words([enrolled[word] for word in words if word in enrolled])
+    # Takes that agree leave a longer mean, which would raise every score alike.
+    return laid | {"voice": laid["voice"] / np.sqrt(np.square(laid["voice"]).sum(axis=1).mean())}
+
+
+def _common_words(training: Sequence[Example[Take]]) -> set[str]:
+    said = {(example.speaker, word) for example in training for word in example.words}
+    enough = enough_speakers(len({speaker for speaker, _ in said}))
+    return {word for word, count in Counter(word for _, word in said).items() if count >= enough}
 
 
 def _usual_strength(codebook: Codebook, cohort: list[tuple[np.ndarray, np.ndarray]], rank: int) -> np.ndarray:
