@@ -19,9 +19,11 @@ verifiers:
   nearest-neighbour: {type: nearest-neighbour}
   gmm-ubm: {type: gmm-ubm}
   supervector: {type: supervector}
-  template: {type: template}
+  template: {type: template, novel_offset: 0.3, known_offset: 0.11}
   template-mel: {type: template, context: 7, trajectories: 5}
-  template-whisper: {type: template, stride: 1, context: 0, trajectories: 1, ridge: 0.1}
+  template-whisper:
+    {type: template, stride: 1, context: 0, trajectories: 1, content_dimensions: 64, codewords: 1024, eigenvoices: 24,
+     copies_weight: 0.05, ridge: 0.02, novel_offset: 0.38, known_offset: 0.14, spread: 0.12}
   supervector-whisper: {type: supervector, context: 0, trajectories: 1}
   onnx: {type: onnx-embedding}  # set `weights` and `file` for another model
 
@@ -80,8 +82,8 @@ systems:
     calibrated: true
     parts:
       main: {front_end: lfcc, compensation: band-contrast, verifier: supervector, simulated: true, weights: [3, 0.001]}
-      linear: {front_end: lfcc, compensation: band-contrast, verifier: template, simulated: true, weights: [0.5, 0.8]}
-      mel: {front_end: mfcc28, compensation: band-contrast, verifier: template-mel, simulated: true, weights: [1, 1.2]}
+      linear: {front_end: lfcc, compensation: band-contrast, verifier: template, simulated: true, weights: [0.75, 0.9]}
+      mel: {front_end: mfcc28, compensation: cms, verifier: template-mel, simulated: true, weights: [0.75, 1.1]}
 
   neural:  # downloads Whisper
     like: default

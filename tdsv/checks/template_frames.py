@@ -7,6 +7,7 @@ import numpy as np
 from tdsv.audio.levels import block_levels
 from tdsv.compensation import Take
 from tdsv.hmm.warping import warp
+from tdsv.verifiers.algebra import unit_rows
 
 _CONTEXT = np.array([-4, -2, 0, 2, 4])  # frames
 _WARP_PENALTY = 0.1
@@ -27,13 +28,13 @@ def fit_projection(takes: Iterable[Take], states: int, dimensions: int) -> tuple
     whitening = axes / np.sqrt(np.maximum(variances, 0) + 1e-4 * variances.mean())
     centred = (means - sums.sum(axis=0) / counts.sum()) @ whitening
     best = np.linalg.eigh(centred.T * counts @ centred)[1][:, ::-1][:, :dimensions]
-    return whitening @ best, unit(centred @ best)
+    return whitening @ best, unit_rows(centred @ best)
 
 
 def content_frames(observations: np.ndarray, loudness: np.ndarray, projection: np.ndarray, stride: int) -> np.ndarray:
     """One frame in `stride`, less the mean of the loud ones, and of unit length."""
     frames, weights = _stacked(observations, stride) @ projection, loudness[::stride]
-    return unit(frames - weights @ frames / (weights.sum() + 1e-9))
+    return unit_rows(frames - weights @ frames / (weights.sum() + 1e-9))
 
 
 def frame_loudness(samples: np.ndarray, frames: int) -> np.ndarray:
@@ -52,12 +53,8 @@ def averaged(templates: Sequence[np.ndarray], weights: Sequence[float]) -> np.nd
     for template, weight in zip(templates, weights, strict=True):
         path, warped = warp(reference @ template.T, _WARP_PENALTY), np.zeros_like(reference)
         np.add.at(warped, path[:, 0], template[path[:, 1]])
-        total += weight * unit(warped)
-    return unit(total)
-
-
-def unit(frames: np.ndarray) -> np.ndarray:
-    return (frames / np.sqrt(np.einsum("td,td->t", frames, frames) + 1e-9)[:, None]).astype(np.float32)
+        total += weight * unit_rows(warped)
+    return unit_rows(total)
 
 
 def _stacked(observations: np.ndarray, stride: int) -> np.ndarray:

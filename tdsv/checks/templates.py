@@ -7,7 +7,7 @@ import numpy as np
 
 from tdsv.audio import RATE
 from tdsv.checks.phrase import PhraseCheck
-from tdsv.checks.template_frames import averaged, content_frames, fit_projection, frame_loudness, unit
+from tdsv.checks.template_frames import averaged, content_frames, fit_projection, frame_loudness
 from tdsv.checks.template_search import match_words
 from tdsv.compensation import Take
 from tdsv.examples import Example
@@ -15,6 +15,7 @@ from tdsv.grouping import grouped, subsample
 from tdsv.methods import Arrays, from_strings, setting, to_strings
 from tdsv.scoring.calibration import Found
 from tdsv.scoring.comparison import Comparison
+from tdsv.verifiers.algebra import unit_rows
 
 _MOST_UTTERANCES = 2000
 _STRIDE = 2  # of the frames that are matched
@@ -56,6 +57,10 @@ class _Enrolled(NamedTuple):
         """The claim, as templates; empty unless all its words were enrolled."""
         order = [self.places.get(name, -1) for name in _names(words, self.unplaced)]
         return [] if -1 in order else order
+
+    def weights_for(self, order: np.ndarray) -> _Weights:
+        """A claim of only some of the enrolled words is a prompt, even if every take said them in one order."""
+        return _PROMPT if len(set(order.tolist())) < len(self.places) else self.weights
 
 
 class TemplateCheck(PhraseCheck, name="template-check"):
@@ -119,7 +124,7 @@ class TemplateCheck(PhraseCheck, name="template-check"):
         return model | _merged([model, self._model_of(probe, model["unplaced"][0])])
 
     def _model_of(self, probe: Arrays, unplaced: bool) -> Arrays:
-        frames = unit(probe["frames"] + self.prior * self.state["directions"][probe["states"]])
+        frames = unit_rows(probe["frames"] + self.prior * self.state["directions"][probe["states"]])
         templates = [frames[first:end] for first, end in probe["spans"]]
         if unplaced and "wide" in probe:
             speech = probe["wide"][probe["wide_pause"] < (_QUIET_PAUSE + _LOUD_PAUSE) / 2]
@@ -161,7 +166,8 @@ class TemplateCheck(PhraseCheck, name="template-check"):
         expected = np.array([each.expected[order] for each, order in zip(enrolled, orders, strict=True)])
         trust = self.state["trust"] * np.interp(expected, (_NO_TRUST, _FULL_TRUST), (0, 1))
         whole = np.array([each.whole[order] for each, order in zip(enrolled, orders, strict=True)])
-        weights = _Weights(*np.array([each.weights for each in enrolled]).T[..., None])
+        chosen = [each.weights_for(order) for each, order in zip(enrolled, orders, strict=True)]
+        weights = _Weights(*np.array(chosen).T[..., None])
 
         best = np.full(len(known), -np.inf)
         for frames, pause in ("frames", "pause"), ("wide", "wide_pause"):
@@ -189,7 +195,7 @@ def _cues(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each [models, words]: the likeness to the claimed word, its lead, and the likeness to its best rival."""
     found = [
-        match_words(frames @ each.templates, each.edges, order, pause, _WARP_COST, each.weights.lead > 0)
+        match_words(frames @ each.templates, each.edges, order, pause, _WARP_COST, each.weights_for(order).lead > 0)
         for each, order in zip(enrolled, orders, strict=True)
     ]
     lengths, totals, leads = np.array(found).transpose(2, 0, 1)

@@ -11,7 +11,7 @@ def whitening_of(covariance: np.ndarray) -> np.ndarray:
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
-    return rows / np.sqrt(np.einsum("nd,nd->n", rows, rows) + np.float32(1e-12))[:, None]
+    return (rows / np.sqrt(np.einsum("nd,nd->n", rows, rows) + 1e-12)[:, None]).astype(np.float32, copy=False)
 
 
 @kernel

@@ -21,7 +21,7 @@ from tdsv.verifiers.template.frames import TrainingFrames, chosen_examples
 from tdsv.verifiers.template.projections import content_projection, voice_projection
 from tdsv.verifiers.template.words import WordFrames, from_words, merged, to_words
 
-_LEAST_STRENGTH = 0.3
+_LEAST_STRENGTH = 0.2
 _STRENGTH_FRAMES = 100
 
 
@@ -31,7 +31,7 @@ class _Laid(NamedTuple):
     content: np.ndarray
     voice: np.ndarray
     holds: np.ndarray  # [the claim's words] whether each was enrolled
-    spread: float
+    gain: float
 
 
 class Template(Verifier, name="template"):
@@ -52,10 +52,11 @@ class Template(Verifier, name="template"):
     unheard_words: tuple[str, ...] = setting("unheard_words", default=())
     penalty: float = setting("penalty", default=0.15)  # for a step of the warp that stays on a frame
     # The similarity that saying the same words gives any two voices; it is less if the codebook has heard them often.
-    novel_offset: float = setting("novel_offset", default=0.17)
-    known_offset: float = setting("known_offset", default=0.04)
-    spread: float = setting("spread", default=0.055)  # of impostors' similarities, for a voice of the usual strength
-    strength_power: float = setting("strength_power", default=0.8)  # how closely the spread follows the strength
+    novel_offset: float = setting("novel_offset", default=0.23)
+    known_offset: float = setting("known_offset", default=0.06)
+    spread: float = setting("spread", default=0.1)  # of impostors' similarities
+    # A similarity is divided by this power of each side's strength: how far it stands out among the cohort.
+    strength_power: float = setting("strength_power", default=0.5)
 
     positive = ("stride", "trajectories", "content_dimensions", "dimensions", "codewords", "eigenvoices", "spread")
 
@@ -138,32 +139,30 @@ class Template(Verifier, name="template"):
         """A word that a model lacks is left out of its score."""
         words, lengths = tuple(to_strings(probe["words"])), np.diff(probe["ends"], prepend=0)
         models = panel.get(rows, words, lambda batch: [self._laid(model, words) for model in batch])
-        word_of_frame, spread = np.repeat(np.arange(len(words)), lengths), self._spread(probe)
-        totals, precisions = np.zeros((len(rows), 2, len(words)), np.float32), np.ones((len(rows), 1))
+        word_of_frame, gain = np.repeat(np.arange(len(words)), lengths), self._gain(probe)
+        products, weights = np.zeros((2, len(rows), len(words)), np.float32)
         for row, model in enumerate(models):
             if model:
                 kept = slice(None) if model.holds.all() else model.holds[word_of_frame]
                 path = warp(model.content @ probe["content"][kept].T, self.penalty)
-                _add_along(path, model.voice, probe["voice"][kept], word_of_frame[kept], totals[row])
-                precisions[row] = (1 / model.spread + 1 / spread) / 2
-        offsets = [self.known_offset if word in self._known_words else self.novel_offset for word in words]
-        totals[:, 0] -= totals[:, 1] * offsets
-        totals = np.concatenate([totals.sum(axis=2, keepdims=True), totals], axis=2)
+                _add_along(path, model.voice, probe["voice"][kept], word_of_frame[kept], products[row], weights[row])
+                products[row] *= (model.gain + gain) / 2
+        offsets = np.array([self.known_offset if word in self._known_words else self.novel_offset for word in words])
+        excess = (products - weights * offsets) / self.spread
         with np.errstate(invalid="ignore"):
-            scores = totals[:, 0] / totals[:, 1] * precisions
-        return Comparison(scores[:, 0], scores[:, 1:], lengths / lengths.sum())
+            return Comparison(excess.sum(axis=1) / weights.sum(axis=1), excess / weights, lengths / lengths.sum())
 
     def _laid(self, model: Arrays, words: Words) -> _Laid | None:
         holds = np.isin(words, to_strings(model["words"]))
         if not holds.any():
             return None
         laid = _in_order(model, words)
-        return _Laid(laid["content"], laid["voice"], holds, self._spread(model))
+        return _Laid(laid["content"], laid["voice"], holds, self._gain(model))
 
-    def _spread(self, arrays: Arrays) -> float:
+    def _gain(self, arrays: Arrays) -> float:
         """A take on a poor line is a little like everyone, its own speaker included, and very like nobody."""
         strength = np.linalg.norm(arrays["places"], axis=1).mean()
-        return float(self.spread * max(strength, _LEAST_STRENGTH) ** self.strength_power)
+        return float(max(strength, _LEAST_STRENGTH) ** -self.strength_power)
 
 
 def _in_order(model: Arrays, words: Words) -> Arrays:
@@ -191,11 +190,13 @@ def _usual_strength(codebook: Codebook, cohort: list[tuple[np.ndarray, np.ndarra
 
 
 @kernel
-def _add_along(path: np.ndarray, model: np.ndarray, test: np.ndarray, words: np.ndarray, totals: np.ndarray) -> None:
-    """Add to `totals` [2, words] the weighted products of the frames that the path pairs, and the weights."""
+def _add_along(
+    path: np.ndarray, model: np.ndarray, test: np.ndarray, words: np.ndarray, products: np.ndarray, weights: np.ndarray
+) -> None:
+    """For each word, add up the weighted products of the frames that the path pairs, and the weights."""
     for step in range(len(path)):
         mine, theirs, product = model[path[step, 0]], test[path[step, 1]], np.float32(0)
         for d in range(len(mine)):
             product += mine[d] * theirs[d]
-        totals[0, words[path[step, 1]]] += path[step, 2] * product
-        totals[1, words[path[step, 1]]] += path[step, 2]
+        products[words[path[step, 1]]] += path[step, 2] * product
+        weights[words[path[step, 1]]] += path[step, 2]
