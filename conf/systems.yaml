@@ -24,7 +24,7 @@ verifiers:
   template-whisper:
     {type: template, stride: 1, context: 0, trajectories: 1, content_dimensions: 64, codewords: 1024, eigenvoices: 24,
      copies_weight: 0.05, ridge: 0.02, novel_offset: 0.38, known_offset: 0.14, spread: 0.12}
-  supervector-whisper: {type: supervector, context: 0, trajectories: 1}
+  supervector-whisper: {type: supervector, context: 0, trajectories: 1, gaussians: 1, dimensions: 96}
   onnx: {type: onnx-embedding}  # set `weights` and `file` for another model
 
 # Checks judge everything but the voice. A calibrated system has `default_checks`, unless it lists its own `checks`.
@@ -81,15 +81,15 @@ systems:
     si_model: robust
     calibrated: true
     parts:
-      main: {front_end: lfcc, compensation: band-contrast, verifier: supervector, simulated: true, weights: [3, 0.001]}
-      linear: {front_end: lfcc, compensation: band-contrast, verifier: template, simulated: true, weights: [0.75, 0.9]}
-      mel: {front_end: mfcc28, compensation: cms, verifier: template-mel, simulated: true, weights: [0.75, 1.1]}
+      main: {front_end: lfcc, compensation: band-contrast, verifier: supervector, simulated: true, weights: [2, 0.001]}
+      linear: {front_end: lfcc, compensation: band-contrast, verifier: template, simulated: true, weights: [1, 0.9]}
+      mel: {front_end: mfcc28, compensation: cms, verifier: template-mel, simulated: true, weights: [0.7, 1.1]}
 
   neural:  # downloads Whisper
     like: default
     parts:
-      whisper: {front_end: whisper, compensation: cms, verifier: supervector-whisper, simulated: true, weights: [3, 0.001]}
-      whisper-template: {front_end: whisper, compensation: cms, verifier: template-whisper, simulated: true, weights: [0.5, 0.8]}
+      whisper: {front_end: whisper, compensation: cms, verifier: supervector-whisper, simulated: true, weights: [2, 0.001]}
+      whisper-template: {front_end: whisper, compensation: cms, verifier: template-whisper, simulated: true, weights: [0.7, 0.6]}
 
 default_systems: [
   hmm-none, hmm-cms, hmm-rst, hmm-rst-static,

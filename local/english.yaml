@@ -10,6 +10,8 @@ verifiers:
   template: &unheard
     unheard_words: [operator, thinkengine, onword, wildfire, voyager]
     takes: 8000
+    eigenvoices: 26
   template-mel: *unheard
-  template-whisper: *unheard
-calibration: {lines: 270, line_takes: 100}
+  template-whisper: {<<: *unheard, eigenvoices: 20}
+  supervector-whisper: {dimensions: 80, channels: 48, pairs: 6000, least_spread: 0.045}
+calibration: {lines: 200, line_takes: 44}

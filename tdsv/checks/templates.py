@@ -70,6 +70,7 @@ class TemplateCheck(PhraseCheck, name="template-check"):
     prior: float = setting("prior", default=0.5)  # of the phone models' sounds in a template, against the speaker's
     weight: float = setting("weight", default=1.0)
     allowance: float = setting("allowance", default=1.0)
+    doubt_ends: float = setting("doubt_ends", default=-2.5)
 
     upgrades = ()
     positive = ("dimensions",)

@@ -5,10 +5,11 @@ import numpy as np
 from tdsv.errors import TdsvError
 
 
-def fit_logistic(scores: np.ndarray, is_target: np.ndarray) -> np.ndarray:
+def fit_logistic(scores: np.ndarray, is_target: np.ndarray, independent: float = np.inf) -> np.ndarray:
     """Weights for `scores` [trials, systems], then an offset, that minimise Cllr.
 
-    Labels are softened by one trial (Platt), so that separable trials do not claim endless certainty.
+    Labels are softened by one trial (Platt), so that separable trials do not claim endless certainty. At most
+    `independent` trials of each kind count towards that.
     """
     targets, nontargets = int(is_target.sum()), int((~is_target).sum())
     if not targets or not nontargets:
@@ -20,7 +21,7 @@ def fit_logistic(scores: np.ndarray, is_target: np.ndarray) -> np.ndarray:
     centre = np.append(scores.mean(axis=0), 0)
     design = (np.column_stack([scores, np.ones(len(scores))]) - centre) / scale
     weight = np.where(is_target, 0.5 / targets, 0.5 / nontargets)
-    label = np.where(is_target, (targets + 1) / (targets + 2), 1 / (nontargets + 2))
+    label = np.where(is_target, 1 - 1 / (min(targets, independent) + 2), 1 / (min(nontargets, independent) + 2))
 
     def loss(candidate: np.ndarray) -> float:
         odds = design @ candidate

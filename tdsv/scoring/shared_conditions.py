@@ -19,6 +19,7 @@ _UNBOUNDED_RISKS = [RISKS.index("brevity"), RISKS.index("likeness")]  # ordinary
 _ORDINARY_SHARE = 0.95  # of the real trials, which the other risks leave alone
 _REAL_WEIGHT = 0.25  # of the real trials among all, in fitting the allowance
 _REFERENCE_RATE = 0.01
+_SURE_SPEAKERS = 8  # with fewer, a slope shows how those few differ, and not what a line does
 
 
 class SharedConditions(Calibration, name="shared-conditions"):
@@ -103,7 +104,8 @@ class SharedConditions(Calibration, name="shared-conditions"):
         state["allowances"] = self._allowances(trials[is_impostor], risks[is_impostor])
 
         corrected = self._corrected(trials.scores, trials.novelty, risks)
-        state["odds"] = fit_logistic(corrected[is_real, None], trials.is_target[is_real])
+        pairs = len(np.unique(trials.speakers)) ** 2  # a few speakers cannot make it sure, however many their trials
+        state["odds"] = fit_logistic(corrected[is_real, None], trials.is_target[is_real], independent=pairs)
         if state["odds"][0] <= 0 or state["fusion"].sum() <= 0:
             raise TdsvError(
                 "the calibration's impostors score no lower than its true speakers; check its speaker labels"
@@ -127,6 +129,7 @@ class SharedConditions(Calibration, name="shared-conditions"):
             _, line, sizes = np.unique(impostors.line[rows], return_inverse=True, return_counts=True)
             weights = np.where(is_real, _REAL_WEIGHT, (1 - _REAL_WEIGHT) / max(len(sizes) - 1, 1)) / sizes[line]
             allowance = fit_quantile(design[rows], fused[rows], weights, self.quantile)
+            allowance[:-1] *= min(len(np.unique(impostors.speakers)) / _SURE_SPEAKERS, 1) ** 2
             excess = fused[rows] - design[rows] @ allowance[:-1] - allowance[-1]
             allowance[-1] += threshold_for(self._bounds(excess[is_real], impostors[rows][is_real]), _REFERENCE_RATE)
             allowances.append(allowance)
