@@ -64,7 +64,7 @@ def _parsers() -> tuple[_Parser, dict[str, Any]]:
     _add_lexicon(add)
     add("--prompted", action="store_true", help="the speaker will answer digit prompts")
     add("--replace", action="store_true", help="enrol over an existing speaker")
-    add("--model", metavar="FILE", help="exp/NAME/systems/SYSTEM/model.tdsv (default: the bundled English model)")
+    add("--model", metavar="FILE", help="neural, or exp/NAME/systems/SYSTEM/model.tdsv (default: the bundled model)")
     _add_channel(add)
 
     add = command("verify", actions.verify, "Decide whether a recording is the speaker's.", "store", "speaker", "audio")

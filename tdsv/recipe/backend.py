@@ -22,7 +22,7 @@ from tdsv.recipe.fingerprints import file_digest, loaded
 from tdsv.recipe.outputs import Job, Output
 from tdsv.recipe.simulation import origin
 from tdsv.recipe.stored_features import read_features
-from tdsv.system import BUNDLED_MODEL, AlignedUtterance, System
+from tdsv.system import BUNDLED_MODELS, AlignedUtterance, System
 from tdsv.system.part import Part
 from tdsv.system.training import Training, recalibrated
 from tdsv.verifiers import Example
@@ -52,11 +52,12 @@ class Backend(ExperimentOutput):
     def trained(self) -> Path | None:
         if self.spec.model or self.experiment.has(TRAIN):
             return self.spec.model
-        if self.name != "default":
+        if self.name not in BUNDLED_MODELS:
+            bundled = " and ".join(f"`{name}`" for name in BUNDLED_MODELS)
             raise TdsvError(
-                f"{self.experiment.data} has no train set, so only the bundled `default` can run, not {self.name}"
+                f"{self.experiment.data} has no train set, so only the bundled {bundled} can run, not {self.name}"
             )
-        return BUNDLED_MODEL
+        return BUNDLED_MODELS[self.name]
 
     @cached_property
     def _sources(self) -> dict[str, list[Compensated]]:

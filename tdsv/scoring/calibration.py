@@ -91,8 +91,12 @@ class Calibration(Method):
         """The distinct pairs of an enrolled speaker and an impostor's recording that it was fitted on."""
         return int(self.state["encounters"][0])
 
+    @property
+    def lowest_rate(self) -> float:
+        return _FEWEST_ERRORS / self.attempts
+
     def threshold(self, false_accept_rate: float) -> float:
-        lowest = _FEWEST_ERRORS / self.attempts
+        lowest = self.lowest_rate
         if not lowest <= false_accept_rate <= 0.5:
             raise TdsvError(
                 f"a false-accept rate of {100 * false_accept_rate:g}% is not supported: this model's "

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tdsv.errors import TdsvError
-from tdsv.methods import setting
+from tdsv.methods import added, setting
 from tdsv.scoring import conditions
 from tdsv.scoring.bounds import rate_bounds, threshold_for
 from tdsv.scoring.calibration import Calibration, Found, Trials
@@ -19,6 +19,8 @@ _UNBOUNDED_RISKS = [RISKS.index("brevity"), RISKS.index("likeness")]  # ordinary
 _ORDINARY_SHARE = 0.95  # of the real trials, which the other risks leave alone
 _REAL_WEIGHT = 0.25  # of the real trials among all, in fitting the allowance
 _REFERENCE_RATE = 0.01
+_PEER_SHARE = 0.65  # of the impostors, who score under a usual peer: those are chosen for being alike
+_STRONG_PEER, _SPREAD_RELEVANCE = 1.5, 6  # deviations above the peers' mean; and scores that the usual spread counts as
 _SURE_SPEAKERS = 8  # with fewer, a slope shows how those few differ, and not what a line does
 
 
@@ -34,8 +36,13 @@ class SharedConditions(Calibration, name="shared-conditions"):
     confidence: float = setting("confidence", default=0.9)  # that new speakers keep the false-accept rate
     # A phrase needs so many HMM states in its distinct words, unless calibration was on shorter ones.
     phrase_states: int = setting("phrase_states", default=30)
+    # A store's other enrolments of a phrase. Scores here are the fused parts', before they become log odds.
+    peer_relevance: float = setting("peer_relevance", default=1.5)  # so many peers count as much as calibration does
+    peer_spread: float = setting("peer_spread", default=0.7)  # the usual deviation of their scores
+    most_relief: float = setting("most_relief", default=1.7)  # that they can add to a score
 
-    positive = ("line_takes", "quantile", "confidence")
+    upgrades = (added(peer_relevance=1.5, peer_spread=0.7, most_relief=1.7),)
+    positive = ("line_takes", "quantile", "confidence", "peer_relevance")
 
     def measure(self, found: Found) -> np.ndarray:
         return conditions.measure(found.phrase.samples, found.observations.alignment, found.front_end.step_ms)
@@ -47,6 +54,23 @@ class SharedConditions(Calibration, name="shared-conditions"):
     def log_odds(self, scores: np.ndarray, novelty: float, enrolled: np.ndarray, test: np.ndarray) -> np.ndarray:
         corrected = self._corrected(scores, np.array([novelty]), self._risks(enrolled, test[None]))
         return log_likelihood_ratio(corrected[:, None], self.state["odds"])
+
+    @property
+    def learns_from_peers(self) -> bool:
+        return "peer_level" in self.state
+
+    def peer_allowance(self, odds: np.ndarray, weights: np.ndarray) -> float:
+        """How far, in log odds, strong peers come above calibration's impostors.
+
+        `odds` is [2, peers]: against the enrolment, and against the test. `weights` is how much each peer counts.
+        """
+        slope, offset = self.state["odds"]
+        scores, count = (odds - offset) / slope, weights.sum()
+        means = scores @ weights / count
+        squares = np.sum(np.square(scores - means[:, None]) @ weights)
+        spread = np.sqrt((squares + (_SPREAD_RELEVANCE + 2) * self.peer_spread**2) / (2 * count + _SPREAD_RELEVANCE))
+        excess = means.mean() - self.state["peer_level"][0] + _STRONG_PEER * (spread - self.peer_spread)
+        return float(slope * max(excess * count / (count + self.peer_relevance), -self.most_relief))
 
     def is_familiar(self, enrolled: np.ndarray, test: np.ndarray) -> bool:
         return bool((self._risks(self.stacked([enrolled]), test[None]) <= self.state["highest_risks"]).all())
@@ -110,6 +134,9 @@ class SharedConditions(Calibration, name="shared-conditions"):
             raise TdsvError(
                 "the calibration's impostors score no lower than its true speakers; check its speaker labels"
             )
+        if weights.ndim == 2:
+            as_novel = self._corrected(trials.scores, np.ones(1), risks)
+            state["peer_level"] = np.quantile(as_novel[standard & is_impostor], [_PEER_SHARE])
         odds = log_likelihood_ratio(corrected[:, None], state["odds"])
         state["bounds"] = self._bounds(odds[standard & is_impostor], trials[standard & is_impostor])
         impostors = trials[is_real & is_impostor]

@@ -1,5 +1,6 @@
 """Finding who a caller is among many voiceprints, a few at a time."""
 
+import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -15,19 +16,20 @@ from tdsv.hmm.phones import Grammar
 from tdsv.lexicon.text import fold, is_letter
 from tdsv.service.claims import phrase_lexicon, phrase_readings
 from tdsv.service.decisions import Decision, Policy, retry
-from tdsv.service.judging import Attempt, Scored
+from tdsv.service.judging import Attempt
 from tdsv.service.models import Models
 from tdsv.service.recordings import samples_of
 from tdsv.service.speakers import Speaker
 from tdsv.service.store import transaction
 from tdsv.service.verification import Claimant
-from tdsv.system import System, Voiceprint
+from tdsv.system import VOICE, System, Voiceprint
 
 _VOICEPRINTS_AT_ONCE = 100
+_SHORTLIST = 8
 
 
 class _Match(NamedTuple):
-    scored: Scored
+    score: float
     speaker: Speaker
     voiceprint: Voiceprint
     attempt: Attempt
@@ -51,9 +53,11 @@ def identify(
         return Decision("reject", "every candidate is locked out", code="locked_out")
     try:
         best = _best_match(path, unlocked, systems, samples_of(audio, rate, channel))
-        claimant = Claimant(path, policy, best.speaker, best.attempt.system, best.voiceprint)
+        claimant = Claimant.load(path, policy, models, best.speaker.name)
+        if claimant.speaker.enrolled_at != best.speaker.enrolled_at:
+            raise Unscorable("the best match was enrolled afresh during the attempt", code="enrolment_changed")
         # With more voices to choose from, one is more likely to match by chance.
-        judged = claimant.judge(best.attempt, best.scored, thresholds[best.speaker.model] + math.log(len(speakers)))
+        judged = claimant.judge(best.attempt, thresholds[best.speaker.model] + math.log(len(speakers)))
     except Unscorable as fault:
         return retry(fault)
     decision = claimant.record(judged)
@@ -84,24 +88,25 @@ def _unspaced(phrase: str) -> str:
 
 
 def _best_match(path: Path, speakers: Sequence[Speaker], systems: Mapping[str, System], samples: np.ndarray) -> _Match:
-    """The recording is aligned once for each distinct phrase."""
-    best, failure = None, Unscorable("too short for any enrolled phrase", code="too_short")
+    """The recording is aligned once for each distinct phrase. Only the best voices meet the checks, which are slow."""
+    shortlist, failure = list[_Match](), Unscorable("too short for any enrolled phrase", code="too_short")
     for (model, _), group in grouped(speakers, lambda speaker: (speaker.model, speaker.text)).items():
         attempts: dict[Grammar, Attempt] = {}  # one text may have been enrolled in several languages
+        unchecked = replace(systems[model], checks=())
         for claim, batch in _batches(path, group):
-            if claim not in attempts:
-                attempts[claim] = Attempt(systems[model], samples, claim)
+            attempt = attempts.setdefault(claim, Attempt(systems[model], samples, claim))
+            panel = unchecked.panel([voiceprint for _, voiceprint in batch])
             try:
-                scores = attempts[claim].scores([voiceprint for _, voiceprint in batch])
+                odds = unchecked.evidence(panel, np.arange(len(batch)), attempt.probe)[VOICE]
             except Unscorable as fault:
                 failure = fault
                 continue
-            for scored, (speaker, voiceprint) in zip(scores, batch, strict=True):
-                if scored.score > (best.scored.score if best else -np.inf):
-                    best = _Match(scored, speaker, voiceprint, attempts[claim])
-    if best is None:
+            shortlist += [_Match(odds[row], *batch[row], attempt) for row in np.flatnonzero(np.isfinite(odds))]
+            shortlist = heapq.nlargest(_SHORTLIST, shortlist, key=lambda match: match.score)
+    checked = [match._replace(score=match.attempt.scores([match.voiceprint])[0].score) for match in shortlist]
+    if not (checked := [match for match in checked if np.isfinite(match.score)]):
         raise failure
-    return best
+    return max(checked, key=lambda match: match.score)
 
 
 def _batches(path: Path, speakers: Sequence[Speaker]) -> Iterator[tuple[Grammar, list[tuple[Speaker, Voiceprint]]]]:

@@ -18,6 +18,7 @@ from tdsv.service.decisions import Decision
 from tdsv.service.extra_digits import says_extra_digits
 from tdsv.system import VOICE, AlignedUtterance, Panel, Probe, System, Voiceprint
 from tdsv.system.search import PhraseSearch
+from tdsv.system.system import PeerAllowance
 
 UNFAMILIAR = "the line is too noisy, muffled or echoing, or the speech too brief, for a safe decision"
 
@@ -86,10 +87,12 @@ class Attempt:
         """[n, 2] in samples."""
         return vowels(self.samples, PhraseSearch().events(self.samples)) * BLOCK
 
-    def scores(self, voiceprints: Sequence[Voiceprint], panel: Panel | None = None) -> list[Scored]:
+    def scores(
+        self, voiceprints: Sequence[Voiceprint], panel: Panel | None = None, peers: PeerAllowance | None = None
+    ) -> list[Scored]:
         """`panel` is that of the voiceprints, if it has been made."""
         rows = np.arange(len(voiceprints))
-        evidence = self.system.evidence(panel or self.system.panel(voiceprints), rows, self.probe)
+        evidence = self.system.evidence(panel or self.system.panel(voiceprints), rows, self.probe, peers)
         scores = self.system.score(evidence)
         return [Scored(float(scores[row]), {name: float(odds[row]) for name, odds in evidence.items()}) for row in rows]
 

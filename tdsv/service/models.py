@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tdsv.errors import InputError, TdsvError
+from tdsv.service.peers import Phrases
 from tdsv.service.store import Transaction, digest_of
 from tdsv.system import Panel, System, Voiceprint
 
@@ -20,6 +21,7 @@ class Models:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._systems: dict[str, System] = {}  # by digest, so that another process's recalibration is noticed
+        self.phrases = Phrases()
         self.shaped = lru_cache(maxsize=64)(_shaped)  # a caller's attempts come close together
 
     @cached_property

@@ -33,6 +33,7 @@ _SCHEMA = (
         speaker TEXT NOT NULL REFERENCES speakers ON DELETE CASCADE, kind TEXT NOT NULL,
         checksum BLOB NOT NULL, content BLOB NOT NULL, PRIMARY KEY (speaker, kind))""",
     "CREATE INDEX speakers_by_folded_name ON speakers (folded_name)",
+    "CREATE INDEX speakers_by_phrase ON speakers (model, text, enrolled_at)",
 )
 _SPEAKER_COLUMNS = (
     "name, model, text, enrolled_at, vetted_by, adaptations, accepts, failures, locked_until, prompt, prompt_expires, "
@@ -69,6 +70,11 @@ class Transaction:
 
     def speakers(self) -> list[Speaker]:
         return [self._checked(row) for row in self._run(f"SELECT {_SPEAKER_COLUMNS} FROM speakers ORDER BY name")]
+
+    def sharing_phrase(self, speaker: Speaker, most: int) -> list[tuple[str, float]]:
+        """The names and enrolment times of the first who enrolled the speaker's phrase under their model."""
+        query = "SELECT name, enrolled_at FROM speakers WHERE model = ? AND text = ? ORDER BY enrolled_at LIMIT ?"
+        return [tuple(row) for row in self._run(query, (speaker.model, speaker.text, most))]
 
     def add(self, speaker: Speaker, blobs: dict[Kind, bytes]) -> None:
         self._run(

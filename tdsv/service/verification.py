@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,14 @@ from tdsv.errors import Unscorable
 from tdsv.service import ledger
 from tdsv.service.claims import digits_claim
 from tdsv.service.decisions import Decision, Policy, retry
-from tdsv.service.judging import Attempt, Scored
+from tdsv.service.judging import Attempt
 from tdsv.service.models import Models
 from tdsv.service.recordings import samples_of
 from tdsv.service.speakers import Speaker
 from tdsv.service.store import transaction, write_quickly
 from tdsv.service.takes import shortfall
 from tdsv.system import Panel, System, Voiceprint
+from tdsv.system.system import PeerAllowance
 
 _CONFIDENT_MARGIN = math.log(10)  # over the threshold, to adapt
 _PHRASE_NOT_FOUND = ("too_short", "no_speech", "wrong_words")
@@ -33,15 +35,17 @@ class Claimant:
     speaker: Speaker
     system: System
     voiceprint: Voiceprint
-    panel: Panel | None = None
+    panel: Panel
+    peers: PeerAllowance | None
 
     @classmethod
     def load(cls, path: Path, policy: Policy, models: Models, name: str) -> "Claimant":
         with transaction(path) as store:
             speaker = store.speaker(name)
             system = models.stored(store, speaker.model)
-            voiceprint = store.blob(speaker, "voiceprint")
-        return cls(path, policy, speaker, system, *models.shaped(system, voiceprint))
+            voiceprint, phrase = store.blob(speaker, "voiceprint"), models.phrases.of(store, system, speaker)
+        peers = partial(phrase.allowance, speaker.name, voiceprint) if phrase else None
+        return cls(path, policy, speaker, system, *models.shaped(system, voiceprint), peers)
 
     def verify(self, audio: Audio, rate: float | None, channel: int | None, adapt: bool, streamed: bool) -> Decision:
         threshold = self.system.threshold(self.policy.false_accept_rate)
@@ -53,7 +57,7 @@ class Claimant:
         except Unscorable as fault:
             return self.flagged(retry(fault, self.speaker.name))
         try:
-            judged = self.judge(attempt, attempt.scores([self.voiceprint], self.panel)[0], threshold)
+            judged = self.judge(attempt, threshold)
         except Unscorable as fault:
             judged = ledger.Judged(self.speaker, retry(fault, self.speaker.name))
 
@@ -75,7 +79,8 @@ class Claimant:
         # With no prompt, why listen on?
         return prompt is None or self._attempt(samples, prompt).holds_phrase(self.voiceprint)
 
-    def judge(self, attempt: Attempt, scored: Scored, threshold: float) -> ledger.Judged:
+    def judge(self, attempt: Attempt, threshold: float) -> ledger.Judged:
+        (scored,) = attempt.scores([self.voiceprint], self.panel, self.peers)
         try:
             decision = attempt.decide(self.speaker.name, self.voiceprint, scored, threshold)
         except Unscorable as fault:

@@ -22,7 +22,7 @@ from tdsv.service.store import transaction, write_quickly
 from tdsv.service.stream import Stream
 from tdsv.service.takes import shortfall
 from tdsv.service.verification import Claimant
-from tdsv.system import BUNDLED_MODEL, Voiceprint
+from tdsv.system import BUNDLED_MODEL, BUNDLED_MODELS, Voiceprint
 
 
 class Voices:
@@ -33,7 +33,7 @@ class Voices:
         self, store: str | os.PathLike[str], model: str | os.PathLike[str] | None = None, policy: Policy | None = None
     ) -> None:
         self.store, self.policy = Path(store), policy or Policy()
-        self._models, self._model_given = Models(Path(model or BUNDLED_MODEL)), bool(model)
+        self._models, self._model_given = Models(_model_path(model or BUNDLED_MODEL)), bool(model)
 
     @api_call
     def enrol(
@@ -171,3 +171,8 @@ class Voices:
 
     def _claimant(self, speaker: Name) -> Claimant:
         return Claimant.load(self.store, self.policy, self._models, checked_name(speaker))
+
+
+def _model_path(model: str | os.PathLike[str]) -> Path:
+    """A file, or else a bundled model's name."""
+    return Path(model) if Path(model).is_file() else BUNDLED_MODELS.get(str(model), Path(model))

@@ -1,6 +1,6 @@
 """The one path from samples to evidence. The recipe shards and caches it; the service adds policy and a store."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ from tdsv.system.segmenter import Segmentation, Segmenter
 from tdsv.system.voiceprint import Voiceprint
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "models" / "english.tdsv"
+BUNDLED_MODELS = {"default": BUNDLED_MODEL, "neural": BUNDLED_MODEL.with_name("english-neural.tdsv")}
 VOICE = "voice"
 
 Evidence = dict[str, np.ndarray]  # log odds [rows] by name: VOICE, and each check's
@@ -44,6 +45,9 @@ class Probe:
     parts: list[Arrays]
     checks: dict[str, Arrays]
     conditions: np.ndarray
+
+
+PeerAllowance = Callable[[Probe], float]
 
 
 @dataclass(frozen=True)
@@ -131,8 +135,8 @@ class System(Stored):
         words = probe.claim.words
         return [part.compare(panel.parts[i], rows, probe.parts[i], words) for i, part in enumerate(self.parts)]
 
-    def evidence(self, panel: Panel, rows: np.ndarray, probe: Probe) -> Evidence:
-        """For the panel's `rows`; NaN where a voiceprint cannot judge the probe."""
+    def evidence(self, panel: Panel, rows: np.ndarray, probe: Probe, peers: PeerAllowance | None = None) -> Evidence:
+        """For the panel's `rows`; NaN where a voiceprint cannot judge the probe. Only a store has `peers`."""
         parts = self.compare(panel, rows, probe)
         scores, novelty = np.column_stack([part.scores for part in parts]), max(part.novelty for part in parts)
         if self.weights is not None:
@@ -141,6 +145,8 @@ class System(Stored):
             evidence = {VOICE: self.calibration.log_odds(scores, novelty, panel.conditions[rows], probe.conditions)}
         else:
             evidence = {VOICE: np.mean([part.scores for part in parts], axis=0)}
+        if peers and novelty:
+            evidence[VOICE] -= novelty * peers(probe)
         for name, check in self.scoring_checks.items():
             evidence[name] = check.score(panel.checks[name], rows, probe.checks[name], parts)
         return evidence

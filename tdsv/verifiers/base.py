@@ -38,6 +38,10 @@ class Verifier(Method):
         """The model as if it were a test of `words`, if the verifier can compare two enrolments."""
         return None
 
+    def place(self, model: Arrays) -> np.ndarray:
+        """A short vector that points the same way for voices of one kind, whatever they say; empty if it has none."""
+        return np.zeros(0)
+
     def panel(self, models: Sequence[Arrays]) -> Any:
         return models
 

@@ -129,6 +129,9 @@ class Template(Verifier, name="template"):
     def as_probe(self, model: Arrays, words: Words) -> Arrays:
         return _in_order(model, words) | {"places": model["places"]}
 
+    def place(self, model: Arrays) -> np.ndarray:
+        return model["places"].mean(axis=0)
+
     def panel(self, models: Sequence[Arrays]) -> PerClaim[_Laid | None]:
         return PerClaim(models)
 
