@@ -1,4 +1,4 @@
-# `default` with one part taken out at a time. `voice` is its uncalibrated voice score, which the others start from.
+# `default` with one piece taken out at a time: `voice` is uncalibrated, and `supervector` is that part alone.
 front_ends:
   lfcc-plain:
     {type: cepstra, scale: linear, low_hz: 50, high_hz: 3950, filters: 24, cepstra: 16, equalise: true,
@@ -12,12 +12,14 @@ verifiers:
   no-cohort: {type: supervector, cohort: 0}
 systems:
   voice: {like: default, calibrated: false}
-  no-simulated-copies: {like: voice, parts: {main: {simulated: false}}}
-  no-channel-directions: {like: voice, parts: {main: {verifier: no-channels}}}
-  no-repeatability: {like: voice, parts: {main: {verifier: no-emphasis}}}
-  no-word-sounds: {like: voice, parts: {main: {verifier: no-words}}}
-  no-long-context: {like: voice, parts: {main: {verifier: short-context}}}
-  no-mixtures: {like: voice, parts: {main: {verifier: one-gaussian}}}
-  no-noise-subtraction: {like: voice, parts: {main: {front_end: lfcc-plain}}}
-  no-band-contrast: {like: voice, parts: {main: {compensation: cms}}}
-  no-s-norm: {like: voice, parts: {main: {verifier: no-cohort}}}
+  templates: {like: voice, parts: {main: null}}
+  supervector: {like: voice, parts: {linear: null, mel: null}}
+  no-simulated-copies: {like: supervector, parts: {main: {simulated: false}}}
+  no-channel-directions: {like: supervector, parts: {main: {verifier: no-channels}}}
+  no-repeatability: {like: supervector, parts: {main: {verifier: no-emphasis}}}
+  no-word-sounds: {like: supervector, parts: {main: {verifier: no-words}}}
+  no-long-context: {like: supervector, parts: {main: {verifier: short-context}}}
+  no-mixtures: {like: supervector, parts: {main: {verifier: one-gaussian}}}
+  no-noise-subtraction: {like: supervector, parts: {main: {front_end: lfcc-plain}}}
+  no-band-contrast: {like: supervector, parts: {main: {compensation: cms}}}
+  no-s-norm: {like: supervector, parts: {main: {verifier: no-cohort}}}

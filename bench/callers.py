@@ -69,7 +69,9 @@ def cross_validated(model: Path, corpora: Path, lines: int) -> list[Outcome]:
         left_out = np.isin(trials.speakers, [_number(speaker) for speaker in first + second]).sum(axis=1) > 0
         assert left_out.any()
         with tempfile.TemporaryDirectory() as scratch:
-            replace(system, calibration=system.calibration.fitted(trials[~left_out])).save(Path(scratch, "model"))
+            replace(system, calibration=system.calibration.fitted(trials[~left_out], system.weights)).save(
+                Path(scratch, "model")
+            )
             voices = tdsv.Voices(Path(scratch, "store"), Path(scratch, "model"), _POLICY)
             callers = dict.fromkeys(first, second) | dict.fromkeys(second, first)
             for speaker, others in callers.items():

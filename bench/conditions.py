@@ -8,16 +8,20 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import soxr
+import yaml
 from numpy.random import Generator
 from scipy import signal
+from timing import ROOT
 
 from tdsv.audio import RATE
 from tdsv.audio.decode import read_audio
+from tdsv.audio.telephone import Handset
 
 Change = Callable[[np.ndarray, Generator], np.ndarray]
 Sound = Callable[[Generator], np.ndarray]
 Noise = Callable[[int, Generator], np.ndarray]  # so many samples
 
+PHONES = [Handset(**each) for each in yaml.safe_load((ROOT / "conf/phones.yaml").read_text())["phones"].values()]
 _KEYS = dict(zip("123456789*0#", product((697, 770, 852, 941), (1209, 1336, 1477)), strict=True))
 _QUIET_LINE = 6e-4
 

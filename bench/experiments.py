@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from timing import ROOT, measured
 
-_FOLDERS = {"wuw-edits": "wuw", "cnorm-sim": "dspspeech", "cnorm-sim-noisy": "dspspeech"}
+_FOLDERS = {"wuw-edits": "wuw", "wuw-unseen": ".", "cnorm-sim": "dspspeech", "cnorm-sim-noisy": "dspspeech"}
 
 
 def experiment(

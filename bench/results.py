@@ -41,7 +41,9 @@ def against_peers(peer_scores: Path) -> None:
     right = ROOT / "exp/wuw/right_phrase.tsv"
     write_lines(right, (line for line in lines if "wrong-phrase" not in line))
     key = read_key(right)
-    systems = [SystemScores("tdsv default", ROOT / "exp/wuw/scores/default.txt", subset=True)]
+    systems = [
+        SystemScores(f"tdsv {name}", ROOT / f"exp/wuw/scores/{name}.txt", subset=True) for name in ("default", "neural")
+    ]
     systems += [
         SystemScores(title, path) for name, title in PEERS.items() if (path := peer_scores / f"{name}.txt").exists()
     ]
@@ -55,7 +57,7 @@ def against_peers(peer_scores: Path) -> None:
         rows.append(
             [system.name, *cells, *("" if ours is draws else span(a - b) for a, b in zip(draws, ours, strict=True))]
         )
-    header = ["System", "Pooled EER %", "Per-speaker EER %", "Pooled, less ours", "Per-speaker, less ours"]
+    header = ["System", "Pooled EER %", "Per-speaker EER %", "Pooled, less default", "Per-speaker, less default"]
     table("peers", header, rows)
     publish("README.md", "peers", header[:3], [row[:3] for row in rows])
     systems += [
@@ -64,12 +66,23 @@ def against_peers(peer_scores: Path) -> None:
     save_det(key, systems, ROOT / "docs/det.png")
 
 
-def against_baseline(runs: dict[str, Any]) -> None:
-    rows = [
-        [name, *map(pair, (r["gmm-ubm"], r["default"])), f"{r['default']['cllr']:.3f} / {r['default']['min_cllr']:.3f}"]
-        for name, r in runs.items()
-    ]
-    table("corpora", ["Corpus", *BEST, "Its Cllr / minimum"], rows)
+def against_baseline(corpora: Path) -> None:
+    """`neural` runs on the real calls and in noise, since Whisper makes it slow to train."""
+    experiment(corpora, "an4", [], stop=0)
+    runs = {
+        "wuw": experiment(corpora, "wuw", [*BEST, "neural", "hmm-cms", "nn-ml-channel"]),
+        "wuw-unseen": experiment(corpora, "wuw-unseen", [*BEST, "neural"]),
+        "wuw, trained on AN4 alone": experiment(corpora, "wuw", BEST, "wuw-an4", {"training": {"data": "data/an4"}}),
+        "dspspeech": experiment(corpora, "dspspeech", BEST),
+        "cnorm-sim": experiment(corpora, "cnorm-sim", BEST),
+        "cnorm-sim-noisy": experiment(corpora, "cnorm-sim-noisy", [*BEST, "neural"]),
+        "fsdd": experiment(corpora, "fsdd", BEST),
+    }
+    rows = []
+    for name, results in runs.items():
+        rates = [pair(results[system]) if system in results else "" for system in (*BEST, "neural")]
+        rows.append([name, *rates, f"{results['default']['cllr']:.3f} / {results['default']['min_cllr']:.3f}"])
+    table("corpora", ["Corpus", *BEST, "neural", "default's Cllr / minimum"], rows)
 
 
 def span(draws: Any) -> str:
@@ -106,12 +119,12 @@ def main() -> None:
     parser.add_argument(
         "corpora", metavar="CORPORA", type=Path, help="holds the corpora; the peers' scores are in ../peer_scores"
     )
-    parser.add_argument("--quick", action="store_true", help="only `default` against the peers and the baseline on wuw")
+    parser.add_argument("--quick", action="store_true", help="only our own systems against the peers and the baseline")
     arguments = parser.parse_args()
     corpora = arguments.corpora.resolve()
+    against_baseline(corpora)
+    against_peers(corpora.parent / "peer_scores")
     if arguments.quick:
-        against_baseline({"wuw": experiment(corpora, "wuw", [*BEST, "hmm-cms", "nn-ml-channel"])})
-        against_peers(corpora.parent / "peer_scores")
         return
     ablation = yaml.safe_load((ROOT / "bench/ablation.yaml").read_text())
     parts, extras = (
@@ -127,19 +140,6 @@ def main() -> None:
         corpus: experiment(corpora, corpus, BEST + more + parts, config=ablation) for corpus, more in extras.items()
     }
     calls, clean, noisy, phrases = main_runs.values()
-    against_peers(corpora.parent / "peer_scores")
-
-    noises = [str(path) for path in sorted((corpora / "noise").glob("*.flac"))]
-    others = {"fsdd": experiment(corpora, "fsdd", BEST)}
-    if noises:
-        others["cnorm-sim-noisy, recorded noise"] = experiment(
-            corpora, "cnorm-sim-noisy", BEST, "recorded-noise", {"corpora": {"cnorm-sim-noisy": {"noises": noises}}}
-        )
-    experiment(corpora, "an4", [], stop=0)
-    others["wuw, trained on AN4 alone"] = experiment(
-        corpora, "wuw", BEST, "wuw-an4", {"training": {"data": "data/an4"}}
-    )
-    against_baseline(main_runs | others)
     table(
         "ablation",
         ["System", *main_runs],

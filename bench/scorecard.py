@@ -31,6 +31,7 @@ import tdsv
 from tdsv.audio import RATE
 from tdsv.commands.shell import Parser, run
 from tdsv.pool import process_pool
+from tdsv.system import BUNDLED_MODELS
 
 CORPORA = {
     "wuw": (spoken_words.wuw, familiar),
@@ -40,6 +41,9 @@ CORPORA = {
 HEADER = ["Condition", "False accepts %", "False rejects %", "Impostors", "True callers", "Enrolments refused"]
 POLICY = tdsv.Policy(max_failures=0)
 _IMPOSTORS = 800
+# Whisper makes an attempt five times as slow. The other rows test the search, which the two models share.
+_NEURAL_ROWS = ["clean", "two-words", "beep-both", "buzz-both", "white-both", "cafe-both", "cafe-test", "muffled-both"]
+_NEURAL_IMPOSTORS = 500
 _PACKET = RATE // 50
 
 Enrol = Callable[[tdsv.Voices, str, dict[str, list[str]]], list[str]]
@@ -193,13 +197,19 @@ def main() -> None:
     parser.add_argument("--corpus", nargs="+", choices=CORPORA, default=list(CORPORA), help="default: all three")
     parser.add_argument("--conditions", nargs="+", metavar="NAME", help="only these rows")
     parser.add_argument("--model", type=absolute, help="default: the bundled one")
+    parser.add_argument(
+        "--neural", action="store_true", help="the bundled neural model, on the rows that it is shown for"
+    )
     parser.add_argument("--impostors", type=int, default=_IMPOSTORS, help="about the most attempts a row")
     parser.add_argument("--enrolled-by", metavar="PYTHON", type=absolute, help="a Python with an earlier tdsv")
     parser.add_argument("--nj", type=int, default=2, help="rows at a time")
     arguments = parser.parse_args()
     is_full = not (arguments.conditions or arguments.model) and arguments.impostors == _IMPOSTORS
+    if arguments.neural:
+        arguments.model, arguments.corpus = BUNDLED_MODELS["neural"], ["wuw"]
+        arguments.conditions, arguments.impostors = arguments.conditions or _NEURAL_ROWS, _NEURAL_IMPOSTORS
     for name in arguments.corpus:
-        section = f"{name}-format-1" if arguments.enrolled_by else name
+        section = f"{name}-format-1" if arguments.enrolled_by else f"{name}-neural" if arguments.neural else name
         publish("docs/model-card.md", section if is_full else "none", HEADER, scorecard(arguments, name))
 
 

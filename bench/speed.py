@@ -199,6 +199,24 @@ def verify(experiment: Experiment, scratch: Path) -> Iterator[Row]:
     )
     yield Row("One warm `verify`", "Resemblyzer's embedding", ours, theirs, check)
 
+    voices = tdsv.Voices(scratch / "neural-store", "neural", voices.policy)
+    voices.enrol(model, [enrolled[take].load() for take in takes], enrolled[takes[0]].text, rate=RATE)
+    ours = best_of(lambda: voices.verify(model, samples, rate=RATE), 20)
+    check = f"the same audio to '{voices.verify(model, samples, rate=RATE).decision}'"
+    yield Row("One warm `verify`, `neural`", "transformers' Whisper encoder on 30 s", ours, padded_whisper(), check)
+
+
+def padded_whisper() -> float | None:
+    if not importlib.util.find_spec("transformers"):
+        return None
+    import torch
+    from transformers import WhisperModel
+
+    torch.set_num_threads(1)
+    encoder, mel = WhisperModel.from_pretrained("openai/whisper-base").encoder, torch.zeros(1, 80, 3000)
+    with torch.no_grad():
+        return best_of(lambda: encoder(mel), 3)
+
 
 def workers(recipe: list[object]) -> Row:
     seconds = []

@@ -10,7 +10,7 @@ import numpy as np
 import wuw_calls
 from timing import ROOT
 
-from tdsv.corpus.api import DIGITS, File, Request, grouped
+from tdsv.corpus.api import DIGITS, File, Request, Trimmed, grouped
 from tdsv.corpus.sources import Source
 
 Phrase = tuple[str, ...]
@@ -18,6 +18,7 @@ Take = dict[str, Source]  # by word
 Call = list[Take]  # all its takes enrol; the first alone is a test
 
 _TAKES_A_CALL = 3
+_MANDARIN = {"数字": "00", "识别": "03", "中国": "04", "北京": "06", "上海": "08", "背景": "07"}
 
 
 @dataclass(frozen=True)
@@ -75,16 +76,28 @@ def wuw(corpora: Path) -> SpokenWords:
     return SpokenWords(wuw_calls.KEYWORDS, 3, 2, by_speaker, corpus.genders)
 
 
-def dspspeech(corpora: Path) -> SpokenWords:
-    """The speakers who are not in the bundled model's calibration. Three takes in a row stand for a call."""
+def dspspeech(corpora: Path, everyone: bool = False) -> SpokenWords:
+    """Unless `everyone`, those outside the bundled model's calibration. Three takes in a row stand for a call."""
     reading = request(corpora / "dspspeech")
-    takes, _, speakers = dspspeech_words.read_words(reading, reading.parse(dspspeech_words.DspOptions))
+    takes, first, others = dspspeech_words.read_words(reading, reading.parse(dspspeech_words.DspOptions))
+    speakers = first + others if everyone else others
 
     def take(speaker: str, number: int) -> Take:
         return {word: takes.sources[speaker, word, number] for word in takes.vocabulary}
 
     calls = {speaker: [[take(speaker, n) for n in call] for call in _runs(range(1, 20, 5))] for speaker in speakers}
     return SpokenWords(takes.vocabulary, 3, 1, calls, {})
+
+
+def mandarin(corpora: Path, speakers: slice) -> SpokenWords:
+    """DSPSpeech's Mandarin words. 背景 sounds like 北京, so it is recorded and is in no phrase."""
+
+    def take(folder: Path, number: int) -> Take:
+        return {word: Trimmed(File(next(folder.glob(f"*-{code}-{number:02}.*")))) for word, code in _MANDARIN.items()}
+
+    folders = sorted((corpora / "dspspeech/speech_data").iterdir())[speakers]
+    calls = {each.name: [[take(each, n) for n in call] for call in ((1, 2, 3), (5,), (7,), (9,))] for each in folders}
+    return SpokenWords(list(_MANDARIN)[:-1], 3, 1, calls, {})
 
 
 def fsdd(corpora: Path) -> SpokenWords:

@@ -9,21 +9,18 @@ from pathlib import Path
 
 import numpy as np
 import spoken_words
-import yaml
+from conditions import PHONES
 from pages import publish
 from spoken_words import Phrase, SpokenWords, Take, said
-from timing import ROOT
 
 import tdsv
 from tdsv.audio import RATE
-from tdsv.audio.telephone import Handset, transmit
+from tdsv.audio.telephone import transmit
 from tdsv.commands.shell import Parser, run
-from tdsv.corpus.api import DIGITS, File, Trimmed
+from tdsv.corpus.api import DIGITS
 from tdsv.system import BUNDLED_MODEL
 
-_MANDARIN = {"数字": "00", "识别": "03", "中国": "04", "北京": "06", "上海": "08", "背景": "07"}
 _TUNED_ON = ("george", "jackson", "nicolas")
-_PHONES = [Handset(**each) for each in yaml.safe_load((ROOT / "conf/phones.yaml").read_text())["phones"].values()]
 _LINES = ("clean", "other phone", "other phone, 10 dB noise")
 _KINDS = ("right", "replaced", "dropped", "swapped")
 _COLUMNS = ["Right: fail %", "Of which by the words", "Replaced: pass %", "Dropped: pass %", "Swapped: pass %"]
@@ -45,7 +42,7 @@ class Caller:
         samples = np.concatenate([np.pad(said(take, (word,)), self.pause) for word in phrase])
         if self.line == "clean":
             return samples
-        phone = _PHONES[(self.number + (0 if enrolling else self.rng.integers(1, len(_PHONES)))) % len(_PHONES)]
+        phone = PHONES[(self.number + (0 if enrolling else self.rng.integers(1, len(PHONES)))) % len(PHONES)]
         if "noise" in self.line and not enrolling:
             phone = phone.model_copy(update={"noise": "pink", "snr_db": 10.0})
         return transmit(samples, phone, self.rng)
@@ -62,17 +59,6 @@ class Caller:
         elif kind == "swapped":
             words[place], words[place + 1] = words[place + 1], words[place]
         return tuple(words)
-
-
-def mandarin(corpora: Path) -> SpokenWords:
-    """DSPSpeech's first 16 speakers."""
-
-    def take(folder: Path, number: int) -> Take:
-        return {word: Trimmed(File(next(folder.glob(f"*-{code}-{number:02}.*")))) for word, code in _MANDARIN.items()}
-
-    folders = sorted((corpora / "dspspeech/speech_data").iterdir())[:16]
-    calls = {each.name: [[take(each, n) for n in call] for call in ((1, 2, 3), (5,), (7,), (9,))] for each in folders}
-    return SpokenWords(list(_MANDARIN)[:-1], 3, 1, calls, {})
 
 
 def cells(decisions: Decisions, refused: int) -> list[object]:
@@ -160,7 +146,7 @@ def main() -> None:
         for name, corpus, language in (
             ("`wuw`", spoken_words.wuw(corpora), "en"),
             ("DSPSpeech, English", spoken_words.dspspeech(corpora), "en"),
-            ("DSPSpeech, Mandarin", mandarin(corpora), "cmn"),
+            ("DSPSpeech, Mandarin", spoken_words.mandarin(corpora, slice(16)), "cmn"),
         ):
             for line in _LINES:
                 decisions, refused = phrase_decisions(voices, corpus, language, line)

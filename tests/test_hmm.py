@@ -13,7 +13,7 @@ from tdsv.hmm.graphs import chain_graph
 from tdsv.hmm.hmmlearn_models import from_hmmlearn, to_hmmlearn
 from tdsv.hmm.mixtures import Mixtures
 from tdsv.hmm.phones import Grammar, PhoneModels
-from tdsv.hmm.training import Schedule, accumulate, mean_log_likelihood, next_models
+from tdsv.hmm.training import Schedule, accumulate, adapted, mean_log_likelihood, next_models
 
 SEEDS = range(5)
 
@@ -159,3 +159,12 @@ def test_a_chain_learns_its_states_and_adapts_by_counts(rng):
     np.testing.assert_allclose(
         chain.adapted(later, np.ones(2)).means, (20 * chain.means + 10 * later[::10, None]) / 30, atol=1e-3
     )
+
+
+def test_adaptation_moves_a_mean_by_its_share_of_the_frames(rng):
+    start = random_models(rng, most=1)
+    features, states = rng.normal(5, 1, (30, 4)).astype(np.float32), np.full(30, 3)
+    means = adapted(start, accumulate(start.mixtures, [(features, states)]), relevance=90).mixtures.means
+    expected = start.mixtures.means.copy()
+    expected[3] = 0.75 * expected[3] + 0.25 * features.mean(axis=0)
+    np.testing.assert_allclose(means, expected, atol=1e-4)

@@ -95,7 +95,7 @@ def test_held_out_speakers_are_in_no_fitted_part_or_cohort(training, monkeypatch
     tasks, tried = replace(training, examples=[*training.examples, *faster]).tasks(), []
     for fold in (1, 2, 3):
         learnt = []
-        speakers = set(tasks[f"held-out.{fold}"]()["speakers"].ravel().tolist())
+        speakers = set(tasks[f"trials.{fold}"]()["speakers"].ravel().tolist())
         assert learnt == [set(map(_number, VOICES)) - speakers] * 3
         tried += speakers
     assert sorted(tried) == sorted(map(_number, VOICES))

@@ -8,7 +8,7 @@ import torch
 from made_voices import TEXTS, say
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
 
-from tdsv.features import FrontEnd, Whisper
+from tdsv.features import FrontEnd, Whisper, WhisperComponents
 from tdsv.features.whisper import load_encoder
 from tdsv.features.whisper_encoder import _biased_gelu, log_mel
 from tdsv.pretrained import Weights, WeightsError
@@ -116,3 +116,14 @@ def test_a_missing_layer_and_a_damaged_checkpoint_are_named(folder, speech, tmp_
 def test_bad_settings_are_refused(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         Whisper(**settings)
+
+
+def test_components_are_uncorrelated_and_do_not_hear_the_level(folder):
+    recordings = [say(text, voice) for text in TEXTS[:2] for voice in ("m1", "f2")]
+    front_end = WhisperComponents(weights=str(folder), layers=(1, 2), components=6)
+    front_end.fit(iter(recordings))
+    features = np.concatenate([front_end.extract(samples) for samples in recordings])
+    np.testing.assert_allclose(np.corrcoef(features.T), np.eye(6), atol=0.01)
+    assert (np.diff(features.var(axis=0)) < 0).all()
+    restored = FrontEnd.restore(front_end.describe(), front_end.state)
+    np.testing.assert_allclose(restored.extract(recordings[0] / 10), front_end.extract(recordings[0]), atol=0.02)

@@ -60,6 +60,10 @@ class Template(Verifier, name="template"):
 
     positive = ("stride", "trajectories", "content_dimensions", "dimensions", "codewords", "eigenvoices", "spread")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.unheard_words = tuple(self.unheard_words)  # a saved model holds a list
+
     def fit(self, training: Sequence[Example[Take]]) -> None:
         frames = TrainingFrames.of(chosen_examples(training, self.takes), self._frames)
         self.state = {
