@@ -43,6 +43,7 @@ calibration: {type: shared-conditions}
 #   like        start from another system; a part set to null is left out
 #   norm, top   z, t or s normalisation of a part against training speakers; against the `top` nearest if given
 #   simulated   the part's verifier also learns from the simulated copies
+#   weights     the part's share of the score in known words, then in novel ones; learnt unless every part has them
 #   model       instead of training, take exp/OTHER/systems/NAME/model.tdsv from another experiment
 # Any name takes these suffixes, in this order:
 #   -loose       decode with a loose grammar over the enrolled words

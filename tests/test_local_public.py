@@ -89,6 +89,24 @@ def test_wuw_is_the_published_protocol(tmp_path):
     assert RECIPE / "local/wuw_calls.py" in data.sources
 
 
+def test_wuw_unseen_has_wuws_trials_and_no_keyword_in_training(script, tmp_path):
+    def prepared(name, directory):
+        return script(name)(Request(directory, tmp_path, tmp_path, PHONES, {}, 1))
+
+    seen, unseen = prepared("wuw", shared("wuw")), prepared("wuw-unseen", shared("wuw").parent)
+    assert (unseen.trials, unseen.enroll, unseen.test) == (seen.trials, seen.enroll, seen.test)
+    assert not {word for each in unseen.train for word in each.text.lower().split()} & set(seen.lexicon)
+    keywords = [piece for each in seen.train for piece in each.source.takes()]
+    kept = [piece for each in unseen.train for piece in each.source.takes() if isinstance(piece, File)]
+    overlaps = [
+        min(keyword.end, piece.end or np.inf) - max(keyword.start, piece.start)
+        for keyword in set(keywords)
+        for piece in kept
+        if piece.path == keyword.path
+    ]
+    assert len(overlaps) > 100 and max(overlaps) <= 0
+
+
 def test_wuw_edits_change_what_they_name(script, tmp_path):
     corpus = script("wuw-edits")(Request(shared("wuw"), tmp_path, tmp_path, PHONES, {"sentences": False}, 1))
     assert set(Counter(trial.condition for trial in corpus.trials).values()) == {632}

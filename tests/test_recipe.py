@@ -12,7 +12,8 @@ from tdsv.corpus.datadir import read_data_dir, read_model2utt
 from tdsv.corpus.protocol import read_protocol
 from tdsv.errors import FLOOR_SCORE, TdsvError
 from tdsv.recipe.reporting import word_errors
-from tdsv.system.system import System
+from tdsv.system.segmenter import Segmenter
+from tdsv.system.system import BUNDLED_MODEL, System
 
 pytestmark = pytest.mark.xdist_group("demo")
 SYSTEMS = yaml.safe_load((ROOT / "conf/systems.yaml").read_text())["default_systems"]
@@ -37,6 +38,17 @@ def test_every_system_scores_every_trial_and_is_reported(demo):
     assert summary["nn-ml-channel"]["eer"] < summary["nn-none"]["eer"]
     assert summary["nn-ml-channel-loose"]["word_accuracy"] > summary["nn-none-loose"]["word_accuracy"]
     assert {"channels.pdf", "convergence.pdf"} <= {p.name for p in (demo.directory / "exp/demo/report/plots").iterdir()}
+
+
+def test_a_small_training_set_starts_from_the_bundled_phones_where_they_fit(demo):
+    bundled = System.load(BUNDLED_MODEL).segmenter.models
+    adapted, flat = (
+        Segmenter.load(demo.directory / f"exp/demo/si/{name}/final.tdsv").models for name in ("robust", "lpcc")
+    )
+    assert adapted.phones == bundled.phones != flat.phones
+    moved = np.abs(adapted.mixtures.means - bundled.mixtures.means).max(axis=1) > 1e-3
+    phone_of = np.repeat(np.repeat(bundled.phones, bundled.states_per_phone), bundled.mixtures.sizes)
+    assert {"<sil>"} < set(phone_of[moved]) <= set(flat.phones)
 
 
 def test_adaptation_changes_only_trials_after_the_second_target(demo):

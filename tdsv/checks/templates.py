@@ -1,4 +1,7 @@
-"""Were the claimed words said as the speaker said them at enrolment? This asks little of the phone models."""
+"""Were the claimed words said as the speaker said them at enrolment? This asks little of the phone models.
+
+Stored models depend on every number here: a change needs a new version of `TemplateCheck`.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
