@@ -33,7 +33,7 @@ _SCHEMA = (
         speaker TEXT NOT NULL REFERENCES speakers ON DELETE CASCADE, kind TEXT NOT NULL,
         checksum BLOB NOT NULL, content BLOB NOT NULL, PRIMARY KEY (speaker, kind))""",
     "CREATE INDEX speakers_by_folded_name ON speakers (folded_name)",
-    "CREATE INDEX speakers_by_phrase ON speakers (model, text, enrolled_at)",
+    "CREATE INDEX speakers_by_model_and_text ON speakers (model, text, enrolled_at)",
 )
 _SPEAKER_COLUMNS = (
     "name, model, text, enrolled_at, vetted_by, adaptations, accepts, failures, locked_until, prompt, prompt_expires, "
