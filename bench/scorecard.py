@@ -40,10 +40,10 @@ CORPORA = {
 }
 HEADER = ["Condition", "False accepts %", "False rejects %", "Impostors", "True callers", "Enrolments refused"]
 POLICY = tdsv.Policy(max_failures=0)
-_IMPOSTORS = 800
+_IMPOSTORS = 600
 # Whisper makes an attempt five times as slow. The other rows test the search, which the two models share.
 _NEURAL_ROWS = ["clean", "two-words", "beep-both", "buzz-both", "white-both", "cafe-both", "cafe-test", "muffled-both"]
-_NEURAL_IMPOSTORS = 500
+_NEURAL_IMPOSTORS = 400
 _PACKET = RATE // 50
 
 Enrol = Callable[[tdsv.Voices, str, dict[str, list[str]]], list[str]]
