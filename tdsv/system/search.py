@@ -5,7 +5,7 @@ import numpy as np
 from tdsv.audio import RATE
 from tdsv.audio.echo import without_echo
 from tdsv.audio.events import Events, runs, widened
-from tdsv.audio.hum import without_hum
+from tdsv.audio.hum import without_buzz, without_hum
 from tdsv.audio.levels import BLOCK, noise_and_speech_db
 from tdsv.errors import Unscorable
 from tdsv.features import FrontEnd
@@ -64,8 +64,12 @@ class PhraseSearch(Search, name="phrase-search"):
         return runs(kept) * BLOCK
 
     def phrase(self, recording: Recording, spans: np.ndarray) -> Recording:
-        cut = recording.cut(spans)
-        return Recording(lambda: without_echo(without_hum(cut.samples, self.hum_db), self.echo_gain))
+        def samples() -> np.ndarray:
+            first, end = spans[0, 0], spans[-1, 1]
+            cut = Recording.of(without_buzz(recording.samples[first:end], self.hum_db)).cut(spans - first)
+            return without_echo(without_hum(cut.samples, self.hum_db), self.echo_gain)
+
+        return Recording(samples)
 
     def _words(
         self, samples: np.ndarray, events: Events, front_end: FrontEnd, models: PhoneModels, claim: Grammar
