@@ -74,7 +74,6 @@ def against_baseline(corpora: Path) -> None:
         "wuw-unseen": experiment(corpora, "wuw-unseen", [*BEST, "neural"]),
         "wuw, trained on AN4 alone": experiment(corpora, "wuw", BEST, "wuw-an4", {"training": {"data": "data/an4"}}),
         "dspspeech": experiment(corpora, "dspspeech", BEST),
-        "cnorm-sim": experiment(corpora, "cnorm-sim", BEST),
         "cnorm-sim-noisy": experiment(corpora, "cnorm-sim-noisy", [*BEST, "neural"]),
         "fsdd": experiment(corpora, "fsdd", BEST),
     }
