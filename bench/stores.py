@@ -63,7 +63,7 @@ def count_attempts(
     store: Store, row: Row, victims: list[str], impostors: list[str], fillers: list[str]
 ) -> Counter[str]:
     counts = Counter[str]()
-    together = 1 if row.many_names else row.size
+    together, victims = (1, victims[::2]) if row.many_names else (row.size, victims)
     for first in range(0, len(victims), together):
         group = victims[first : first + together]
         enrolled = [victim for victim in group if store.enrol(victim)]
@@ -76,7 +76,7 @@ def count_attempts(
         for victim in enrolled:
             for call in 1, 2, 3:
                 counts.update(true=1, rejected=not store.accepts(victim, victim, call))
-            for turn, impostor in enumerate(impostors * 2):
+            for turn, impostor in enumerate(impostors * (1 if row.model == "neural" else 2)):
                 counts.update(impostors=1, accepted=store.accepts(victim, impostor, 1 + turn % 3))
         store.empty()
     return counts
