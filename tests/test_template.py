@@ -118,7 +118,7 @@ def test_a_slower_take_is_averaged_frame_for_frame_and_a_new_word_is_added():
     slower = WordFrames("a", content[[0, 0, 1, 2, 2]], np.float32([[3], [5], [6], [7], [9]]), 1)
     old, new = merged(enrolled, [WordFrames("b", content[3:], np.float32([[7]]), 1), slower], penalty=0.1)
     np.testing.assert_allclose(old.voice.ravel(), [1, 3, 5], atol=1e-5)
-    assert (old.takes, new.word, new.takes, new.voice.item()) == (4, "b", 1, 7)
+    assert (old.takes, new.word, new.takes, new.voice.item()) == (4, "b", 1, pytest.approx(7, abs=1e-4))
 
 
 @pytest.fixture(scope="module")

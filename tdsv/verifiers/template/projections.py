@@ -7,6 +7,7 @@ from tdsv.verifiers.template.frames import TrainingFrames
 
 _SEGMENT_RELEVANCE, _SEGMENT_POWER = 1.5, 0.75  # a short segment counts for less
 _LEAST_RATIO = 0.01
+_PAIRS_AT_ONCE = 50_000
 
 
 def content_projection(frames: TrainingFrames, dimensions: int) -> np.ndarray:
@@ -21,16 +22,14 @@ def voice_projection(
     frames: TrainingFrames, dimensions: int, emphasis: float, copies_weight: float, ridge: float
 ) -> np.ndarray:
     """The directions that repeat with the voice. What repeats with the word, whoever says it, counts as noise."""
-    residuals = frames.features - _means_in_other_words(frames)
-    whitening = whitening_of(_covariance(residuals[::3])).astype(np.float32)
-    count = frames.said[-1].segments.stop
-    sizes = np.bincount(frames.segments, minlength=count).astype(np.float32)[:, None]
-    segments = sums_by_label(residuals, frames.segments, count) * (sizes + _SEGMENT_RELEVANCE) ** -_SEGMENT_POWER
-    segments = segments @ whitening
+    segments, whitening = _whitened_segments(frames)
 
     def shared(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        product = segments[first].T @ segments[second] / max(len(first), 1)
-        return (product + product.T) / 2
+        product = np.zeros((segments.shape[1],) * 2)
+        for start in range(0, len(first), _PAIRS_AT_ONCE):
+            batch = slice(start, start + _PAIRS_AT_ONCE)
+            product += segments[first[batch]].T @ segments[second[batch]]
+        return (product + product.T) / (2 * max(len(first), 1))
 
     repeats, others, copies = frames.pairs()
     voice = shared(*repeats) - shared(*others) + copies_weight * shared(*copies)
@@ -42,6 +41,19 @@ def voice_projection(
     share = share.clip(_LEAST_RATIO, 0.9)
     weights = np.sqrt((share / (1 - share)) ** emphasis / (1 - share))
     return (whitening @ (unmixing @ directions * weights)[:, -dimensions:]).astype(np.float32)
+
+
+def _whitened_segments(frames: TrainingFrames) -> tuple[np.ndarray, np.ndarray]:
+    """How each segment departs from its state in other words; and the whitening that was applied to that."""
+    residuals = _means_in_other_words(frames)
+    np.subtract(frames.features, residuals, out=residuals)
+    whitening = whitening_of(_covariance(residuals[::3])).astype(np.float32)
+    count = frames.said[-1].segments.stop
+    segments = sums_by_label(residuals, frames.segments, count)
+    del residuals
+    sizes = np.bincount(frames.segments, minlength=count).astype(np.float32)[:, None]
+    segments *= (sizes + _SEGMENT_RELEVANCE) ** -_SEGMENT_POWER
+    return segments @ whitening, whitening
 
 
 def _covariance(rows: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from tdsv.compensation import Take
 from tdsv.errors import Unscorable
 from tdsv.features.trajectories import trajectories
+from tdsv.grouping import subsample
 from tdsv.hmm.warping import warp
 from tdsv.kernel import kernel
 from tdsv.methods import Arrays, Words, from_strings, setting, to_strings
@@ -22,7 +23,7 @@ from tdsv.verifiers.template.projections import content_projection, voice_projec
 from tdsv.verifiers.template.words import WordFrames, from_words, merged, to_words
 
 _LEAST_STRENGTH = 0.2
-_STRENGTH_FRAMES = 100
+_STRENGTH_FRAMES, _USUAL_FRAMES = 100, 130
 
 
 class _Laid(NamedTuple):
@@ -47,7 +48,7 @@ class Template(Verifier, name="template"):
     ridge: float = setting("ridge", default=0.0)
     codewords: int = setting("codewords", default=384)
     eigenvoices: int = setting("eigenvoices", default=32)
-    takes: int = setting("takes", default=5000)  # the most that it learns from
+    takes: int = setting("takes", default=5000)  # the most that it learns from; fewer if they are long
     # The codebook learns nothing of these, so that calibration on them holds for words that nobody has said.
     unheard_words: tuple[str, ...] = setting("unheard_words", default=())
     penalty: float = setting("penalty", default=0.15)  # for a step of the warp that stays on a frame
@@ -65,7 +66,9 @@ class Template(Verifier, name="template"):
         self.unheard_words = tuple(self.unheard_words)  # a saved model holds a list
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
-        frames = TrainingFrames.of(chosen_examples(training, self.takes), self._frames)
+        length = np.mean([len(self._frames(example.load())[0]) for example in subsample(training, 50)])
+        takes = int(self.takes * min(_USUAL_FRAMES / length, 1))  # so that memory is bounded however long they are
+        frames = TrainingFrames.of(chosen_examples(training, takes), self._frames)
         self.state = {
             "centre": frames.features.mean(axis=0, dtype=np.float64).astype(np.float32),
             "content": content_projection(frames, self.content_dimensions),
