@@ -14,4 +14,6 @@ verifiers:
   template-mel: *unheard
   template-whisper: {<<: *unheard, eigenvoices: 20}
   supervector-whisper: {dimensions: 80, channels: 48, pairs: 6000, least_spread: 0.045}
+# Any two voices look alike to Whisper in a language that it was not fitted to here, so it counts little in novel words.
+systems: {neural: {parts: {whisper-template: {weights: [0.7, 0.12]}}}}
 calibration: {lines: 200, line_takes: 44}

@@ -119,6 +119,19 @@ def test_only_a_condition_that_both_sides_share_is_taken_off(rng):
     assert accepted(calibration, rng, 3) > 0.85
 
 
+@pytest.mark.parametrize("gender_known", [True, False])
+def test_the_peers_level_is_among_same_gender_impostors_even_if_genders_are_unknown(rng, gender_known):
+    trials = made_trials(rng)
+    if not gender_known:
+        other_gender = ~trials.is_target & (rng.random(len(trials.line)) < 0.5)
+        trials = replace(trials, scores=trials.scores - 4 * other_gender[:, None], same_gender=~trials.same_gender)
+    calibration = SharedConditions(quantile=0.95).fitted(trials, np.array([[1, 1e-3], [1, 1e-3]]))
+    ordinary = measured(rng, np.zeros(4000))
+    odds = calibration.log_odds(rng.standard_normal((4000, 2)), 1.0, ordinary, ordinary[0])
+    slope, offset = calibration.state["odds"]
+    assert np.mean(odds > slope * calibration.state["peer_level"] + offset) == pytest.approx(0.4, abs=0.06)
+
+
 def test_novel_words_have_an_allowance_of_their_own(rng):
     known, novel = made_trials(rng), made_trials(rng)
     novel = replace(novel, novelty=novel.novelty + 1, scores=novel.scores + np.array([1.5, 0]))

@@ -19,7 +19,7 @@ _UNBOUNDED_RISKS = [RISKS.index("brevity"), RISKS.index("likeness")]  # ordinary
 _ORDINARY_SHARE = 0.95  # of the real trials, which the other risks leave alone
 _REAL_WEIGHT = 0.25  # of the real trials among all, in fitting the allowance
 _REFERENCE_RATE = 0.01
-_PEER_SHARE = 0.65  # of the impostors, who score under a usual peer: those are chosen for being alike
+_ABOVE_A_PEER = 0.4  # the share of same-gender impostors who outscore a usual peer, who is chosen for being alike
 _STRONG_PEER, _SPREAD_RELEVANCE = 1.5, 6  # deviations above the peers' mean; and scores that the usual spread counts as
 _SURE_SPEAKERS = 8  # with fewer, a slope shows how those few differ, and not what a line does
 
@@ -135,8 +135,9 @@ class SharedConditions(Calibration, name="shared-conditions"):
                 "the calibration's impostors score no lower than its true speakers; check its speaker labels"
             )
         if weights.ndim == 2:
-            as_novel = self._corrected(trials.scores, np.ones(1), risks)
-            state["peer_level"] = np.quantile(as_novel[standard & is_impostor], [_PEER_SHARE])
+            as_novel = self._corrected(trials.scores, np.ones(1), risks)[standard & is_impostor]
+            above = _ABOVE_A_PEER * _shares(trials[standard & is_impostor]).mean()
+            state["peer_level"] = np.quantile(as_novel, [1 - above])
         odds = log_likelihood_ratio(corrected[:, None], state["odds"])
         state["bounds"] = self._bounds(odds[standard & is_impostor], trials[standard & is_impostor])
         impostors = trials[is_real & is_impostor]
@@ -163,9 +164,13 @@ class SharedConditions(Calibration, name="shared-conditions"):
         return np.array([allowances[0], allowances[-1]])
 
     def _bounds(self, scores: np.ndarray, impostors: Trials) -> np.ndarray:
-        """Of impostors whose gender is unknown, half may be of the other one, who are no test."""
         numbers = np.unique(impostors.speakers, return_inverse=True)[1].reshape(-1, 2)
-        return rate_bounds(scores, numbers, np.where(impostors.same_gender, 1, 0.5), self.confidence)
+        return rate_bounds(scores, numbers, _shares(impostors), self.confidence)
+
+
+def _shares(impostors: Trials) -> np.ndarray:
+    """Of impostors whose gender is unknown, half may be of the other one, who are no test."""
+    return np.where(impostors.same_gender, 1, 0.5)
 
 
 def _is_novel(trials: Trials) -> np.ndarray:

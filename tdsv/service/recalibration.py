@@ -1,6 +1,6 @@
 """Calibration on a user's own calls."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from tdsv.corpus.datadir import read_data_dir, read_genders
@@ -25,6 +25,6 @@ def recalibrated(system: System, calls: Path, language: str = "en", given: UserL
     lexicon = complete(known, {word for words in said.values() for word in words}, language)
     examples = []
     for each in utterances:
-        load = partial(system.align, Recording(each.load), Grammar.of(said[each.id], lexicon))
+        load = cache(partial(system.align, Recording(each.load), Grammar.of(said[each.id], lexicon)))
         examples.append(Example(each.speaker, each.id, said[each.id], load, each.call, genders.get(each.speaker)))
     return training.recalibrated(system, examples)
