@@ -24,7 +24,6 @@ si_models:
   lpcc: {schedule: {gaussians: 2}}
   olano: {schedule: {gaussians: 2}}
   robust: {schedule: {gaussians: 2}}
-calibration: {lines: 9}
 verifiers:
   gmm-ubm: {gaussians: 16}
 """
