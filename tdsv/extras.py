@@ -24,6 +24,9 @@ MODULES = {
         "urllib3",
         "yaml",
     ),
+    "postgres": ("psycopg",),
+    "encryption": ("cryptography",),
+    "server": ("fastapi", "httptools", "prometheus_client", "python_multipart", "uvicorn", "uvloop", "websockets"),
     "hmmlearn": ("hmmlearn",),
 }
 
