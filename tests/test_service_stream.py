@@ -98,6 +98,21 @@ def test_a_stream_listens_until_the_phrase_and_ends_soon_after(line):
     assert end + 1200 <= stream.decision <= end + 6400
 
 
+def test_listening_judges_nothing_and_says_when_feed_would():
+    call, checks = np.r_[words("uh"), noise(1), words(), noise(CALL_SECONDS)], []
+    whole, expected_checks = listening(call, 8000 * 2)
+    stream = tdsv.Stream(
+        len, lambda samples: checks.append(len(samples)) or len(samples) >= 16_000, "pcm16", tdsv.Policy()
+    )
+    for first in range(0, len(whole.samples), 480):
+        before = len(checks)
+        due = stream.listen(call[first : first + 480])
+        assert len(checks) == before
+        stream.feed(b"")
+        assert (len(checks) > before) == due
+    assert (stream.decision, checks) == (whole.decision, expected_checks) and len(checks) > 1
+
+
 def test_the_timeouts_are_the_policys():
     call, policy = np.r_[words(), noise(CALL_SECONDS)], tdsv.Policy(stream_pause_seconds=2, stream_timeout_seconds=7)
     assert listening(call, 0, policy)[0].decision == pytest.approx(len(words()) + 16_000, abs=1600)

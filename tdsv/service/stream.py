@@ -1,5 +1,7 @@
 """A live line: audio arrives in chunks, and the end of the phrase is found as it does."""
 
+import math
+from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -34,7 +36,10 @@ class Stream(Generic[Result]):
         self._pause = round(policy.stream_pause_seconds * RATE / BLOCK)
         self._timeout = round(policy.stream_timeout_seconds * RATE / BLOCK)
         self._levels: list[float] = []
+        self._later_levels = deque[float]()  # of audio that came after the block that is due to be judged
+        self._due = False
         self._last_pause = 0  # where the pause of the last check began
+        self._loudest = -math.inf  # from there up to where a pause would begin now
         self._blocks_read = 0
         self._end: int | None = None  # in samples
         self.decision: Result | None = None
@@ -49,13 +54,24 @@ class Stream(Generic[Result]):
         """Give the next audio, in chunks of any size. The decision comes back once the phrase has ended."""
         if self.decision is not None or self._end is not None:
             return self.finish()
-        self._audio.feed(chunk)
-        for level in block_levels(self._audio.since(len(self._levels) * BLOCK)).tolist():
-            self._levels.append(level)
-            if len(self._levels) >= self._timeout or self._phrase_has_ended():
+        self.listen(chunk)
+        while self._due:
+            # Soft speech can pass for a pause, so the phrase must be whole by the middle of it.
+            middle = (self._last_pause + self._pause // 2) * BLOCK
+            if len(self._levels) >= self._timeout or self._holds_phrase(self._audio.samples[:middle]):
                 self._end = len(self._levels) * BLOCK
                 return self.finish()
+            self._due = False
+            self._advance()
         return None
+
+    def listen(self, chunk: Chunk) -> bool:
+        """The quick half of `feed`, for an event loop. If it returns True, call `feed(b"")`, which may be slow."""
+        self._audio.feed(chunk)
+        blocks = len(self._levels) + len(self._later_levels)
+        self._later_levels += block_levels(self._audio.since(blocks * BLOCK)).tolist()
+        self._advance()
+        return self._due
 
     @api_call
     def finish(self) -> Result:
@@ -64,21 +80,28 @@ class Stream(Generic[Result]):
             self.decision = self._decide(self.samples)
         return self.decision
 
-    def _phrase_has_ended(self) -> bool:
+    def _advance(self) -> None:
+        """Up to the next pause, or the timeout."""
+        while self._later_levels and not self._due:
+            self._levels.append(self._later_levels.popleft())
+            self._due = len(self._levels) >= self._timeout or self._reached_pause()
+
+    def _reached_pause(self) -> bool:
         pause_start = len(self._levels) - self._pause
+        if pause_start > 0:
+            self._loudest = max(self._loudest, self._levels[pause_start - 1])
         too_soon = pause_start < self._last_pause + self._pause // 2
         if too_soon or self._blocks_read + pause_start > _MOST_READS * len(self._levels):
             return False
-        if not _is_pause(self._levels[self._last_pause : pause_start], self._levels[pause_start:]):
+        if not _is_pause(self._loudest, self._levels[pause_start:]):
             return False
-        self._last_pause = pause_start
+        self._last_pause, self._loudest = pause_start, -math.inf
         self._blocks_read += pause_start
-        # Soft speech can pass for a pause, so the phrase must be whole by the middle of it.
-        return self._holds_phrase(self._audio.samples[: (pause_start + self._pause // 2) * BLOCK])
+        return True
 
 
-def _is_pause(before: list[float], latest: list[float]) -> bool:
-    """Whether there was a sound in the levels `before`, and none in the `latest`, whose median is the background."""
+def _is_pause(loudest: float, latest: list[float]) -> bool:
+    """Whether the `loudest` level before was a sound, and none of the `latest` is. Their median is the background."""
     ranked = sorted(latest)
-    sound_db = max(ranked[len(ranked) // 2] + _RISE_DB, max(before) - _RANGE_DB)
-    return ranked[-1 - _CLICK_BLOCKS] < sound_db <= max(before)
+    sound_db = max(ranked[len(ranked) // 2] + _RISE_DB, loudest - _RANGE_DB)
+    return ranked[-1 - _CLICK_BLOCKS] < sound_db <= loudest
