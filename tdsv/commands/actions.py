@@ -6,6 +6,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 import tdsv
+from tdsv.commands.serve import run_server
 from tdsv.errors import FLOOR_SCORE
 
 _EXIT_STATUS = {"accept": 0, "reject": 1, "retry": 2}
@@ -47,7 +48,7 @@ def prompt(arguments: Namespace) -> None:
 def list_speakers(arguments: Namespace) -> None:
     speakers = _voices(arguments).speakers()
     if arguments.json:
-        print(json.dumps([_listed(speaker, arguments.show_text) for speaker in speakers]))
+        print(json.dumps([speaker.listed(arguments.show_text) for speaker in speakers]))
         return
     for speaker in speakers:
         phrase = speaker.text if arguments.show_text else "(pass-phrase)"
@@ -79,6 +80,10 @@ def calibrate(arguments: Namespace) -> None:
         raise missing_store(voices.store)
     trials = voices.calibrate(arguments.calls, language=arguments.language, lexicon=arguments.lexicon)
     print(f"calibrated on {trials:,} impostor trials")
+
+
+def serve(arguments: Namespace) -> None:
+    run_server(_voices(arguments), arguments)
 
 
 def demo(arguments: Namespace) -> None:
@@ -120,15 +125,3 @@ def _tell(decision: "tdsv.Decision", as_json: bool) -> int:
         advice = f"; {_REENROL}" if decision.reenrol else ""
         print(f"{decision.decision}{who}: {decision.reason}{score}{adapted}{advice}")
     return _EXIT_STATUS[decision.decision]
-
-
-def _listed(speaker: "tdsv.Speaker", show_text: bool) -> dict[str, object]:
-    row = {
-        "speaker": speaker.name,
-        "prompted": speaker.text is None,
-        "adaptations": speaker.adaptations,
-        "failures": speaker.failures,
-        "locked": speaker.locked,
-        "reenrol": speaker.reenrol,
-    }
-    return {**row, "text": speaker.text} if show_text else row

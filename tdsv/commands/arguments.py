@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tdsv.commands import actions
+from tdsv.commands import actions, serve
 from tdsv.errors import TdsvError
 
 _DESCRIPTION = (
@@ -94,6 +94,11 @@ def _parsers() -> tuple[_Parser, dict[str, Any]]:
     _add_lexicon(add)
     _add_rate(add)
 
+    add = command("serve", actions.serve, "Serve a store over HTTP, WebSocket and telephony.", "store")
+    add("--model", metavar="FILE", help="the model that enrols new speakers, as for enroll")
+    serve.add_options(add)
+    _add_policy(add)
+
     add = command("demo", actions.demo, "Enrol and verify synthetic voices.")
     add("dir", metavar="DIR", nargs="?", type=Path, help="keep the recordings and the store here")
 
@@ -104,11 +109,15 @@ def _parsers() -> tuple[_Parser, dict[str, Any]]:
 
 def _add_decision_options(add: Callable[..., Any]) -> None:
     add("--json", action="store_true", help="print one JSON object")
+    _add_channel(add)
+    _add_policy(add)
+
+
+def _add_policy(add: Callable[..., Any]) -> None:
     add("--max-failures", metavar="N", type=int, help="rejections before a lockout; 0 never locks (default: 5)")
     add("--lockout-seconds", metavar="S", type=float, help="the first lockout's length (default: 900)")
     about = "accept the same recording more than once, for testing"
     add("--allow-replayed-calls", dest="refuse_replayed_calls", action="store_false", help=about)
-    _add_channel(add)
     _add_rate(add)
 
 

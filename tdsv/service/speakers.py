@@ -33,6 +33,18 @@ class Speaker:
     def locked(self) -> bool:
         return self.locked_until > time.time()
 
+    def listed(self, show_text: bool) -> dict[str, object]:
+        """For JSON."""
+        row = {
+            "speaker": self.name,
+            "prompted": self.text is None,
+            "adaptations": self.adaptations,
+            "failures": self.failures,
+            "locked": self.locked,
+            "reenrol": self.reenrol,
+        }
+        return {**row, "text": self.text} if show_text else row
+
 
 def checked_name(speaker: Name) -> str:
     """The name as it was spelt, in NFC."""

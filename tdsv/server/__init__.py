@@ -1,0 +1,1 @@
+"""`Voices` over HTTP, WebSocket and telephony. Nothing here decides who is let in."""
