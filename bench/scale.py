@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
 import large_corpus
 import yaml
@@ -17,7 +16,7 @@ from timing import ROOT, best_of, duration, measured, once
 
 import tdsv
 from tdsv.commands.shell import Parser, run
-from tdsv.service.store import Kind, transaction
+from tdsv.service.store import KINDS, Key, Kind, Store
 
 SYSTEMS = ["hmm-cms", "nn-ml-channel", "gmm-ubm", "default"]
 STAGES = ["0 prepare", "1 features", "2 SI models", "3 align", "4 compensate", "5 enrol", "6 score", "7 report"]
@@ -70,9 +69,11 @@ def commands(corpora: Path, scratch: Path) -> None:
         [f"`{name}`", duration(best_of(partial(measured, [*program, name, store, *words]), 3)), duration(best_of(act))]
         for name, (words, act) in work.items()
     ]
-    with transaction(store, write=True) as open_store:
+    with Store.at(store, Key.from_environment("TDSV_STORE_KEY")).transaction("voiceprints") as open_store:
         speaker = open_store.speaker("ann")
-        blobs = {kind: open_store.blob(speaker, kind) for kind in get_args(Kind) if kind != "call_fingerprints"}
+        blobs: dict[Kind, bytes] = {
+            kind: open_store.blob(speaker, kind) for kind in KINDS if kind != "call_fingerprints"
+        }
         for number in range(9999):
             open_store.add(replace(speaker, name=str(number)), blobs)
     seconds, peak = measured([*program, "identify", store, call, again])

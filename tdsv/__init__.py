@@ -5,9 +5,34 @@ from typing import TYPE_CHECKING, Any
 from tdsv.errors import TdsvError
 
 if TYPE_CHECKING:
-    from tdsv.service import Decision, Enrolled, Enrolment, Policy, Speaker, Stream, TakeVerdict, Voices
+    from tdsv.service import (
+        AuditEntry,
+        Decision,
+        Enrolled,
+        Enrolment,
+        Outcome,
+        Policy,
+        Speaker,
+        Stream,
+        TakeVerdict,
+        Ticket,
+        Voices,
+    )
 
-__all__ = ["Decision", "Enrolled", "Enrolment", "Policy", "Speaker", "Stream", "TakeVerdict", "TdsvError", "Voices"]
+__all__ = [
+    "AuditEntry",
+    "Decision",
+    "Enrolled",
+    "Enrolment",
+    "Outcome",
+    "Policy",
+    "Speaker",
+    "Stream",
+    "TakeVerdict",
+    "TdsvError",
+    "Ticket",
+    "Voices",
+]
 
 
 def __getattr__(name: str) -> Any:

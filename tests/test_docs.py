@@ -64,7 +64,7 @@ def test_the_api_page(recordings):
 
 
 def test_the_api_page_has_every_code_of_the_service():
-    source = "".join(path.read_text() for path in (ROOT / "tdsv/service").glob("*.py"))
+    source = "".join(path.read_text() for path in (ROOT / "tdsv/service").rglob("*.py"))
     codes = set(re.findall(r'code="(\w+)"', source))
     assert len(codes) > 15
     assert codes <= set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text().partition("### Codes")[2]))

@@ -22,8 +22,7 @@ from callers import (
 from recipes import ENVIRONMENT, shell
 
 import tdsv
-from tdsv.service import store as store_module
-from tdsv.service.store import transaction
+from tdsv.service.store import sqlite
 
 pytestmark = pytest.mark.xdist_group("service")
 
@@ -140,7 +139,7 @@ def fail_at_the_commit(path, chooser, monkeypatch):
 def hold_the_lock(path, chooser, monkeypatch):
     holder = sqlite3.connect(path, isolation_level=None)
     holder.execute(chooser.choice(["BEGIN IMMEDIATE", "BEGIN EXCLUSIVE"]))
-    monkeypatch.setattr(store_module, "_BUSY_SECONDS", 0.01)
+    monkeypatch.setattr(sqlite, "_BUSY_SECONDS", 0.01)
     return holder
 
 
@@ -180,7 +179,7 @@ def test_whatever_happens_exit_0_is_a_recorded_accept_and_exit_1_a_counted_rejec
         assert json.loads(output)["decision"] == ["accept", "reject", "retry", "error"][status], trial
         if status in (0, 1):
             assert state in (leave_whole, zero_a_page), trial
-            with transaction(path) as store:
+            with tdsv.Voices(path)._store.transaction() as store:
                 speaker = store.speaker("ann")
             assert (speaker.accepts, speaker.failures) == (1 - status, status), trial
             assert status == (audio != call), trial

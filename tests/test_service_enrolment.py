@@ -23,7 +23,6 @@ from callers import (
 import tdsv
 from tdsv.lexicon import english
 from tdsv.scoring.condition_logistic import ConditionLogistic
-from tdsv.service.store import transaction
 from tdsv.system import BUNDLED_MODEL, System
 
 pytestmark = pytest.mark.xdist_group("service")
@@ -157,7 +156,7 @@ def own_model(tmp_path):
 
 
 def models_in(voices):
-    with transaction(voices.store) as store:
+    with voices._store.transaction() as store:
         return set(store.model_digests())
 
 

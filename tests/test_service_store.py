@@ -26,7 +26,7 @@ from callers import (
 )
 
 import tdsv
-from tdsv.service import store as store_module
+from tdsv.service.store import format_1
 
 pytestmark = pytest.mark.xdist_group("service")
 
@@ -47,15 +47,19 @@ def sql(path, statement, *values):
         return connection.execute(statement, values).fetchall()
 
 
+def blobs_of(path, name):
+    """Without their checksums."""
+    query = "SELECT blobs.sealed FROM blobs JOIN speakers ON speaker = id WHERE name = ?"
+    return [sealed[:-4] for (sealed,) in sql(path, query, name)]
+
+
 def test_the_store_is_private_and_really_erases(voices):
     assert stat.S_IMODE(voices.store.stat().st_mode) == 0o600
     voices.enrol("Zoë Secret", takes(voice=OTHER), PHRASE, rate=8000)
     assert voices.adapt("Zoë Secret", say(3, voice=OTHER), rate=8000).adapted
-    blobs = [content for (content,) in sql(voices.store, "SELECT content FROM blobs WHERE speaker != 'ann'")]
+    blobs = blobs_of(voices.store, "Zoë Secret")
     pieces = [blob[first : first + 40] for blob in blobs for first in range(0, len(blob), 100)]
-    shared_with_ann = b"".join(
-        content for (content,) in sql(voices.store, "SELECT content FROM blobs WHERE speaker = 'ann'")
-    )
+    shared_with_ann = b"".join(blobs_of(voices.store, "ann"))
     traces = [b"Secret", *(piece for piece in pieces if len(set(piece)) > 25 and piece not in shared_with_ann)][::5]
     content = voices.store.read_bytes()
     assert sum(trace in content for trace in traces) > 50
@@ -111,10 +115,10 @@ def test_only_an_attempt_that_takes_or_frees_pages_waits_for_the_disk(voices):
         levels = []
 
         def change(store):
-            levels.append(store._run("PRAGMA synchronous").fetchone()[0])
+            levels.append(store.connection.exec_driver_sql("PRAGMA synchronous").scalar())
             store.put_blob(store.speaker("ann"), "call_fingerprints", os.urandom(size))
 
-        store_module.write_quickly(voices.store, change)
+        voices._store.write_quickly(change)
         return levels
 
     off, full = 0, 2
@@ -141,7 +145,7 @@ def test_the_upgrade_keeps_every_value_and_the_models_bytes(tmp_path, voices):
         assert asdict(speaker).items() >= expected.items()
     assert sql(old.store, "SELECT id, content FROM models") == models
     old.undo_adaptation("ann")
-    assert sql(old.store, "SELECT content FROM blobs WHERE speaker = 'ann' AND kind = 'voiceprint'")[0] in unadapted
+    assert any((blob,) in unadapted for blob in blobs_of(old.store, "ann"))
     assert old.verify("ann", FORMAT_1 / "audio/ann-3.wav")
     schema = "SELECT sql FROM sqlite_master ORDER BY name"
     assert sql(old.store, schema) == sql(voices.store, schema)
@@ -177,12 +181,14 @@ def test_format_1_names_that_now_collide_all_stay_reachable(tmp_path):
 
 
 def die_before_the_commit(path):
-    def step(connection, path):
-        connection.execute("PRAGMA cache_size = 1")  # so that the file itself is changed by now
-        store_module._from_format_1(connection, path)
+    upgrade = format_1.upgrade
+
+    def step(connection, *others):
+        connection.exec_driver_sql("PRAGMA cache_size = 1")  # so that the file itself is changed by now
+        upgrade(connection, *others)
         os.kill(os.getpid(), signal.SIGKILL)
 
-    store_module._UPGRADES = (step,)
+    format_1.upgrade = step
     tdsv.Voices(path).speakers()
 
 
@@ -250,7 +256,7 @@ def test_no_zeroed_page_changes_a_decision_without_an_error(tmp_path, monkeypatc
     [
         "UPDATE speakers SET locked_until = 0",
         "UPDATE speakers SET failures = 0",
-        "UPDATE blobs SET content = x'' WHERE kind = 'take_fingerprints'",
+        "UPDATE blobs SET sealed = x'' WHERE kind = 'take_fingerprints'",
         "DELETE FROM blobs WHERE kind = 'call_fingerprints'",
         "DELETE FROM models",
     ],

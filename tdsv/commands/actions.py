@@ -73,11 +73,8 @@ def unadapt(arguments: Namespace) -> None:
 
 
 def calibrate(arguments: Namespace) -> None:
-    from tdsv.service.store import missing_store
-
     voices = _voices(arguments)
-    if not voices.store.exists():  # given a model, the API would make it
-        raise missing_store(voices.store)
+    voices.check()  # given a model, the API would make the store
     trials = voices.calibrate(arguments.calls, language=arguments.language, lexicon=arguments.lexicon)
     print(f"calibrated on {trials:,} impostor trials")
 

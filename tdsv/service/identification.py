@@ -4,7 +4,6 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from tdsv.service.judging import Attempt
 from tdsv.service.models import Models
 from tdsv.service.recordings import samples_of
 from tdsv.service.speakers import Speaker
-from tdsv.service.store import transaction
+from tdsv.service.store import Store, audit, unless_unavailable
 from tdsv.service.verification import Claimant
 from tdsv.system import VOICE, System, Voiceprint
 
@@ -36,7 +35,7 @@ class _Match(NamedTuple):
 
 
 def identify(
-    path: Path,
+    store: Store,
     policy: Policy,
     models: Models,
     audio: Audio,
@@ -46,34 +45,43 @@ def identify(
     channel: int | None,
 ) -> Decision:
     """An attempt against the best match alone, whom only an accept names. A locked speaker is never compared."""
-    speakers, systems = _candidates(path, models, text, language)
+    speakers, systems = _candidates(store, models, text, language)
     thresholds = {model: system.threshold(policy.false_accept_rate) for model, system in systems.items()}
     unlocked = [speaker for speaker in speakers if not speaker.locked]
     if not unlocked:
-        return Decision("reject", "every candidate is locked out", code="locked_out")
+        return _logged(store, Decision("reject", "every candidate is locked out", code="locked_out"))
     try:
-        best = _best_match(path, unlocked, systems, samples_of(audio, rate, channel))
-        claimant = Claimant.load(path, policy, models, best.speaker.name)
+        best = _best_match(store, unlocked, systems, samples_of(audio, rate, channel))
+        claimant = Claimant.load(store, policy, models, best.speaker.name)
         if claimant.speaker.enrolled_at != best.speaker.enrolled_at:
             raise Unscorable("the best match was enrolled afresh during the attempt", code="enrolment_changed")
         # With more voices to choose from, one is more likely to match by chance.
         judged = claimant.judge(best.attempt, thresholds[best.speaker.model] + math.log(len(speakers)))
     except Unscorable as fault:
-        return retry(fault)
-    decision = claimant.record(judged)
+        return _logged(store, retry(fault))
+    decision = claimant.record(judged, "identify")
     return decision if decision else replace(decision, speaker=None, reenrol=False)
 
 
-def _candidates(path: Path, models: Models, text: str | None, language: str) -> tuple[list[Speaker], dict[str, System]]:
-    with transaction(path) as store:
-        speakers = [speaker for speaker in store.speakers() if speaker.text]
-        systems = {model: models.stored(store, model) for model in {speaker.model for speaker in speakers}}
+def _logged(store: Store, decision: Decision) -> Decision:
+    """It concerns no one speaker and lets nobody in, so it can be told even if it cannot be logged."""
+    with unless_unavailable():
+        store.write_quickly(lambda opened: audit.log(opened, "identify", None, decision))
+    return decision
+
+
+def _candidates(
+    store: Store, models: Models, text: str | None, language: str
+) -> tuple[list[Speaker], dict[str, System]]:
+    with store.transaction() as opened:
+        speakers = [speaker for speaker in opened.speakers() if speaker.text]
+        systems = {model: models.stored(opened, model) for model in {speaker.model for speaker in speakers}}
     if text is not None:
         phrases = {model: _spellings(system, text, language) for model, system in systems.items()}
         speakers = [speaker for speaker in speakers if _unspaced(speaker.text or "") in phrases[speaker.model]]
     if not speakers:
         phrase = "a pass-phrase" if text is None else f"the phrase {text!r}"
-        raise InputError(path, f"nobody is enrolled with {phrase}", code="unknown_speaker")
+        raise InputError(store.database.label, f"nobody is enrolled with {phrase}", code="unknown_speaker")
     return speakers, {speaker.model: systems[speaker.model] for speaker in speakers}
 
 
@@ -87,13 +95,15 @@ def _unspaced(phrase: str) -> str:
     return "".join(filter(is_letter, phrase))
 
 
-def _best_match(path: Path, speakers: Sequence[Speaker], systems: Mapping[str, System], samples: np.ndarray) -> _Match:
+def _best_match(
+    store: Store, speakers: Sequence[Speaker], systems: Mapping[str, System], samples: np.ndarray
+) -> _Match:
     """The recording is aligned once for each distinct phrase. Only the best voices meet the checks, which are slow."""
     shortlist, failure = list[_Match](), Unscorable("too short for any enrolled phrase", code="too_short")
     for (model, _), group in grouped(speakers, lambda speaker: (speaker.model, speaker.text)).items():
         attempts: dict[Grammar, Attempt] = {}  # one text may have been enrolled in several languages
         unchecked = replace(systems[model], checks=())
-        for claim, batch in _batches(path, group):
+        for claim, batch in _batches(store, group):
             attempt = attempts.setdefault(claim, Attempt(systems[model], samples, claim))
             panel = unchecked.panel([voiceprint for _, voiceprint in batch])
             try:
@@ -109,11 +119,11 @@ def _best_match(path: Path, speakers: Sequence[Speaker], systems: Mapping[str, S
     return max(checked, key=lambda match: match.score)
 
 
-def _batches(path: Path, speakers: Sequence[Speaker]) -> Iterator[tuple[Grammar, list[tuple[Speaker, Voiceprint]]]]:
+def _batches(store: Store, speakers: Sequence[Speaker]) -> Iterator[tuple[Grammar, list[tuple[Speaker, Voiceprint]]]]:
     """Writers are not kept waiting, so anyone deleted or enrolled afresh meanwhile is left out."""
     for first in range(0, len(speakers), _VOICEPRINTS_AT_ONCE):
-        with transaction(path) as store:
-            batch = [each for each in speakers[first : first + _VOICEPRINTS_AT_ONCE] if store.still_holds(each)]
-            blobs = [store.blob(speaker, "voiceprint") for speaker in batch]
+        with store.transaction() as opened:
+            batch = [each for each in speakers[first : first + _VOICEPRINTS_AT_ONCE] if opened.still_holds(each)]
+            blobs = [opened.blob(speaker, "voiceprint") for speaker in batch]
         voiceprints = [Voiceprint.from_bytes(blob, checked=True) for blob in blobs]
         yield from grouped(zip(batch, voiceprints, strict=True), lambda pair: pair[1].claim).items()

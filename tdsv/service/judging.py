@@ -66,14 +66,14 @@ class Attempt:
         try:
             odds = self.system.evidence_alone(self.probe)["words"]
             if voiceprint is None:
-                return odds > _PERHAPS_SAID or (self.foreign and self._is_long_enough())
+                return odds > _PERHAPS_SAID or (self.foreign and self.is_long_enough())
             return odds > 0 or self.scores([voiceprint])[0].evidence["words"] > check.least_odds
         except ModelFault:
             raise
         except Unscorable:
             return False
 
-    def _is_long_enough(self) -> bool:
+    def is_long_enough(self) -> bool:
         phones = sum(len(ways[0]) for ways in self.claim.pronunciations)
         loudness = frame_loudness(self.samples, len(self.samples) // BLOCK)
         return bool(loudness.sum() * BLOCK >= phones * _QUICK_PHONE)

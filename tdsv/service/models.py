@@ -21,6 +21,7 @@ class Models:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._systems: dict[str, System] = {}  # by digest, so that another process's recalibration is noticed
+        self._digests: tuple[str, dict[str, str]] = "", {}  # as they were at a revision of the store
         self.phrases = Phrases()
         self.shaped = lru_cache(maxsize=64)(_shaped)  # a caller's attempts come close together
 
@@ -42,7 +43,11 @@ class Models:
         return self._systems[self.file.id]
 
     def stored(self, store: Transaction, model: str) -> System:
-        digest = store.model_digests().get(model, "")
+        revision, digests = self._digests
+        if revision != store.revision:
+            digests = store.model_digests()
+            self._digests = store.revision, digests
+        digest = digests.get(model, "")
         if digest not in self._systems:
             content = store.model(model)
             self._systems[digest] = System.from_bytes(content)

@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from tdsv.service.speakers import Speaker
 from tdsv.service.store import Transaction
@@ -34,25 +35,35 @@ class Phrase:
         return self._pool.peers_of(Voiceprint.from_bytes(voiceprint, checked=True), own_row)
 
 
+class _Known(NamedTuple):
+    revision: str  # of the store
+    members: list[tuple[str, float]]
+    phrase: Phrase | None
+
+
 class Phrases:
     """Of one store."""
 
     def __init__(self) -> None:
-        self._latest: OrderedDict[tuple[System, str], tuple[list[tuple[str, float]], Phrase]] = OrderedDict()
+        self._latest: OrderedDict[tuple[str, System, str], _Known] = OrderedDict()
         self._lock = threading.Lock()
 
     def of(self, store: Transaction, system: System, speaker: Speaker) -> Phrase | None:
         """None if the speaker is alone with their phrase, or the model cannot use peers."""
         if not speaker.text or not PeerPool.can_serve(system):
             return None
-        members, key = store.sharing_phrase(speaker, _MOST_PEERS), (system, speaker.text)
+        key = speaker.model, system, speaker.text
         with self._lock:
-            known, phrase = self._latest.pop(key, ([], None))
+            revision, members, phrase = self._latest.get(key, _Known("", [], None))
+        if revision != store.revision:
+            known, members = members, store.sharing_phrase(speaker, _MOST_PEERS)
             if len(members) < 2:
-                return None
-            if phrase is None or known != members:
+                phrase = None
+            elif members != known:
                 phrase = Phrase(system, {name: _as_enrolled(store, store.speaker(name)) for name, _ in members})
-            self._latest[key] = members, phrase
+        with self._lock:
+            self._latest[key] = _Known(store.revision, members, phrase)
+            self._latest.move_to_end(key)
             if len(self._latest) > _MOST_PHRASES:
                 self._latest.popitem(last=False)
         return phrase

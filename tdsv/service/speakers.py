@@ -1,6 +1,5 @@
 """What the store knows of a speaker, and the rule for names."""
 
-import time
 import unicodedata
 from dataclasses import dataclass
 from numbers import Integral
@@ -27,11 +26,12 @@ class Speaker:
     prompt: str | None = None
     prompt_expires: float = 0
     unanswered_prompts: int = 0
+    last_used_at: float | None = None  # the last enrolment or accept; none if that was under release 0.1
+    unused_since: float = 0  # the same, or else when the store was upgraded
+    id: str = ""  # random; the audit log knows the speaker by it
+    revision: str = ""  # another whenever the voiceprint changes
+    locked: bool = False  # when the speaker was read, by the store's clock
     reenrol: bool = False  # not stored: `Voices.speakers` works it out
-
-    @property
-    def locked(self) -> bool:
-        return self.locked_until > time.time()
 
     def listed(self, show_text: bool) -> dict[str, object]:
         """For JSON."""
@@ -42,6 +42,7 @@ class Speaker:
             "failures": self.failures,
             "locked": self.locked,
             "reenrol": self.reenrol,
+            "last_used_at": self.last_used_at,
         }
         return {**row, "text": self.text} if show_text else row
 
