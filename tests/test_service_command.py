@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import sqlite3
 import subprocess
 from dataclasses import asdict
@@ -57,7 +58,8 @@ def test_each_decision_has_its_exit_status_and_one_json_object(tmp_path, call):
 def test_the_other_commands(voices, call, tmp_path):
     assert command("identify", voices.store, call)[1].startswith("accept ann")
     assert command("verify", voices.store, "ann", call, "--max-failures", "1")[0] == 1
-    assert command("list", voices.store)[1] == "ann\t(pass-phrase)\t1 failures\tlocked\n"
+    listed = command("list", voices.store)[1]
+    assert re.fullmatch(r"ann\t\(pass-phrase\)\t1 failures\tused 20[\d-]+T[\d:]+Z\tlocked\n", listed)
     assert command("unlock", voices.store, "ann") == (0, "", "")
     assert ", adapted" in command("verify", voices.store, "ann", call, "--allow-replayed-calls", "--adapt")[1]
     assert command("unadapt", voices.store, "ann") == (0, "", "")

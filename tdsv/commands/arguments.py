@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tdsv.commands import actions, serve
+from tdsv.commands import actions, serve, upkeep
 from tdsv.errors import TdsvError
 
 _DESCRIPTION = (
@@ -38,8 +38,9 @@ def parse(words: list[str]) -> argparse.Namespace:
         return argparse.Namespace(act=lambda _: print(parser.format_help(), end=""))
     if name is None:
         parser.error(f"give one of the commands {', '.join(commands)}")
-    # Intermixed, so that takes may follow each --text.
-    return parser.parse_intermixed_args(words) if name == "enroll" and "--" not in words else parser.parse_args(words)
+    # Intermixed, so that takes may follow each --text, and names may follow --replace.
+    intermixed = name in ("enroll", "import") and "--" not in words
+    return parser.parse_intermixed_args(words) if intermixed else parser.parse_args(words)
 
 
 def _parsers() -> tuple[_Parser, dict[str, Any]]:
@@ -51,7 +52,8 @@ def _parsers() -> tuple[_Parser, dict[str, Any]]:
         sub = commands.add_parser(name, help=summary, description=summary)
         sub.set_defaults(act=act)
         for positional in positionals:
-            sub.add_argument(positional, metavar=positional.upper())
+            about = "a file, or a postgresql:// URL" if positional in ("store", "source", "target") else None
+            sub.add_argument(positional, metavar=positional.upper(), help=about)
         if "store" in positionals:
             about = "a file that defines a method of the model"
             sub.add_argument("--plugin", metavar="FILE", type=Path, action="append", default=[], help=about)
@@ -98,6 +100,8 @@ def _parsers() -> tuple[_Parser, dict[str, Any]]:
     add("--model", metavar="FILE", help="the model that enrols new speakers, as for enroll")
     serve.add_options(add)
     _add_policy(add)
+
+    upkeep.add_commands(command)
 
     add = command("demo", actions.demo, "Enrol and verify synthetic voices.")
     add("dir", metavar="DIR", nargs="?", type=Path, help="keep the recordings and the store here")

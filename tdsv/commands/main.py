@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 from contextlib import suppress
 from typing import NoReturn
@@ -10,6 +11,7 @@ from typing import NoReturn
 from tdsv.errors import FLOOR_SCORE, TdsvError
 
 ERROR, INTERRUPTED = 3, 130
+_ADDRESS_WITH_PASSWORD = re.compile(r"://(.*(:.*@|password=).*)")
 
 
 def main() -> NoReturn:
@@ -47,6 +49,9 @@ def run(words: list[str]) -> int:
 
 
 def _report(words: list[str], message: str, code: str) -> None:
+    for word in words:  # a URL in the wrong place would be quoted
+        if address := _ADDRESS_WITH_PASSWORD.search(word):
+            message = message.replace(address[1], "...")
     reason = " ".join(message.splitlines())
     if sys.stderr:
         with suppress(OSError, ValueError):

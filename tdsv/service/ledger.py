@@ -47,13 +47,15 @@ def _settle(store: Transaction, speaker: Speaker, judged: Judged, policy: Policy
         return locked_out(speaker, store.now)
 
     decision = judged.decision
-    if judged.recording is not None and (source := _replayed(store, speaker, judged.recording, policy)):
-        decision = Decision("reject", f"a replay of {source}", speaker=speaker.name, code="replay")
+    if judged.recording is not None:
+        takes, calls = store.blobs(speaker, "take_fingerprints", "call_fingerprints")
+        if source := _replayed(judged.recording, takes, calls if policy.refuse_replayed_calls else b""):
+            decision = Decision("reject", f"a replay of {source}", speaker=speaker.name, code="replay")
     if decision.decision == "retry" or decision.code == "locked_out":
         return decision
 
     if decision:
-        decision = replace(decision, adapted=_accept(store, speaker, judged))
+        decision = replace(decision, adapted=_accept(store, speaker, judged, calls))
     else:
         speaker.unanswered_prompts = max(speaker.unanswered_prompts - 1, 0)
         _count_failure(store, speaker, policy)
@@ -120,23 +122,21 @@ def unlock(store: Transaction, name: str) -> None:
         store.put_blob(speaker, "call_fingerprints", b"")
 
 
-def _replayed(store: Transaction, speaker: Speaker, recording: replay.Probe, policy: Policy) -> str | None:
-    takes = fingerprints.unpack(store.blob(speaker, "take_fingerprints"))
-    calls = fingerprints.unpack(store.blob(speaker, "call_fingerprints")) if policy.refuse_replayed_calls else []
+def _replayed(recording: replay.Probe, packed_takes: bytes, packed_calls: bytes) -> str | None:
+    takes, calls = fingerprints.unpack(packed_takes), fingerprints.unpack(packed_calls)
     if not recording.matches(takes + calls):
         return None
     return "a recording that was enrolled" if recording.matches(takes) else "a call that was accepted"
 
 
-def _accept(store: Transaction, speaker: Speaker, judged: Judged) -> bool:
+def _accept(store: Transaction, speaker: Speaker, judged: Judged, packed_calls: bytes) -> bool:
     """Whether the voiceprint was adapted."""
     assert judged.recording is not None
     speaker.accepts += 1
     speaker.last_used_at = speaker.unused_since = store.now
     speaker.failures = speaker.unanswered_prompts = 0
-    blob = store.blob(speaker, "call_fingerprints")
-    calls = [*fingerprints.unpack(blob), judged.recording.fingerprint]
-    store.put_blob(speaker, "call_fingerprints", fingerprints.pack_over(blob, calls[-REMEMBERED_CALLS:]))
+    calls = [*fingerprints.unpack(packed_calls), judged.recording.fingerprint]
+    store.put_blob(speaker, "call_fingerprints", fingerprints.pack_over(packed_calls, calls[-REMEMBERED_CALLS:]))
     if judged.adapt_to is None or speaker.adaptations >= MOST_ADAPTATIONS:
         return False
 

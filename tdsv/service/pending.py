@@ -1,6 +1,7 @@
 """An enrolment that is kept in the store between takes, so that any host can serve its next step."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
@@ -71,20 +72,17 @@ class Pending:
         return Stream(decide, loaded[0][1].phrase_check(ticket.text), encoding, self._policy)
 
     def finish(self) -> Enrolled:
-        while True:
-            with self._store.transaction() as store:
-                result = enrolments.get(store, self._id).result
-            if result is not None:
-                return Enrolled(**result)
+        while not self._result():
             try:
                 self._try_to_finish()
-            except TdsvError as error:
-                if error.code != "already_enrolled" or not self._is_finished():  # by another host, just now
+            except TdsvError:
+                if not self._result():  # or else another host has just finished it
                     raise
+        return Enrolled(**self._result())
 
-    def _is_finished(self) -> bool:
+    def _result(self) -> dict[str, Any]:
         with self._store.transaction() as store:
-            return enrolments.get(store, self._id).result is not None
+            return enrolments.get(store, self._id).result or {}
 
     def _try_to_finish(self) -> None:
         row, enrolment = self._load()

@@ -13,13 +13,13 @@ from tdsv.service.store import KINDS, Key, Location, Store, Transaction, audit, 
 _EXPORT_KEY = "TDSV_EXPORT_KEY"
 
 
-def back_up(store: Store, location: Location) -> int:
+def back_up(store: Store, location: Location) -> list[str]:
     """With the audit log, and without attempts and enrolments that are under way."""
     with _new_store(location, store.key) as copy, store.snapshot() as source, _filling(copy) as target:
         speakers = source.speakers()
         copies = _copy(source, target, speakers, all_models=True)
         audit.copy(source, target, {old.id: new.id for old, new in zip(speakers, copies, strict=True)})
-    return len(speakers)
+    return [speaker.name for speaker in speakers]
 
 
 def export(store: Store, location: Location, names: Sequence[str] | None) -> list[str]:
@@ -103,7 +103,7 @@ def _copy(source: Transaction, target: Transaction, speakers: Sequence[Speaker],
     models = {model: _copy_model(source, target, model) for model in sorted(needed)}
     copies = []
     for speaker in speakers:
-        contents = {kind: source.blob(speaker, kind) for kind in KINDS}
+        contents = dict(zip(KINDS, source.blobs(speaker, *KINDS), strict=True))
         copies.append(target.add(replace(speaker, model=models[speaker.model]), contents))
     return copies
 

@@ -253,8 +253,8 @@ class Voices:
         return audit.prune(self._store, _seconds(days))
 
     @api_call
-    def backup(self, target: Location) -> int:
-        """Copy the store as it is at one moment, to a new file or an empty database; return how many speakers."""
+    def backup(self, target: Location) -> list[str]:
+        """Copy the store as it is at one moment, to a new file or an empty database; return the names."""
         return transfer.back_up(self._store, target)
 
     @api_call

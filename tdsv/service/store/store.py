@@ -18,7 +18,7 @@ from tdsv.service.store.transaction import Transaction
 Location = str | os.PathLike[str]
 Result = TypeVar("Result")
 
-_URL = re.compile(r"\s*([\w+.-]{2,})://")
+_URL = re.compile(r"\s*([\w+.-]{2,}://|postgres(ql)?:/)")  # Path() drops one of a URL's slashes
 
 
 class Store:
@@ -85,11 +85,13 @@ def unless_unavailable() -> Iterator[None]:
 
 
 def _database_at(location: Location) -> Database:
-    url = _URL.match(location) if isinstance(location, str) else None
+    url = _URL.match(os.fspath(location))
     if url is None:
         return Sqlite(Path(location))
     if url.group() not in ("postgresql://", "postgres://"):
-        raise TdsvError(f"a store is a file's path or a postgresql:// URL, not a {url.group()!r} URL")
+        raise TdsvError(
+            f"a store is a file's path or a string that starts with postgresql://, not with {url.group()!r}"
+        )
     require("postgres")
     from tdsv.service.store.postgres import Postgres
 

@@ -3,9 +3,10 @@
 import hashlib
 import json
 from dataclasses import replace
+from functools import cache
 from typing import Any, Literal, NamedTuple, get_args
 
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import Row, Select, bindparam, or_, select
 
 from tdsv.errors import InputError
 from tdsv.service.speakers import Speaker, folded_name
@@ -41,7 +42,6 @@ _SHARING = (
     .order_by(speakers.c.enrolled_at)
     .limit(bindparam("most"))
 )
-_BLOB = rows_of(blobs).where(blobs.c.speaker == bindparam("speaker"), blobs.c.kind == bindparam("kind"))
 _DELETE_SPEAKER = speakers.delete().where(speakers.c.id == bindparam("id"))
 _DELETE_BLOBS = blobs.delete().where(blobs.c.speaker == bindparam("id"))
 _MODELS = rows_of(models)
@@ -124,11 +124,17 @@ class Transaction(Rows):
         self.revise()
 
     def blob(self, speaker: Speaker, kind: Kind) -> bytes:
-        what = f"the {kind.replace('_', ' ')} of {speaker.name!r}"
-        row = self.run(_BLOB, speaker=speaker.id, kind=kind).first()
-        if row is None or (row.speaker, row.kind) != (speaker.id, kind):
-            raise self.damaged(what)
-        return self.secret(blobs, row, what)
+        return self.blobs(speaker, kind)[0]
+
+    def blobs(self, speaker: Speaker, *kinds: Kind) -> list[bytes]:
+        rows = {(row.speaker, row.kind): row for row in self.run(_blobs_of(kinds), speaker=speaker.id).all()}
+        contents = []
+        for kind in kinds:
+            what = f"the {kind.replace('_', ' ')} of {speaker.name!r}"
+            if (speaker.id, kind) not in rows:
+                raise self.damaged(what)
+            contents.append(self.secret(blobs, rows[speaker.id, kind], what))
+        return contents
 
     def put_blob(self, speaker: Speaker, kind: Kind, content: bytes) -> None:
         """A new voiceprint changes `speaker.revision`, so the speaker must be updated too."""
@@ -186,6 +192,11 @@ class Transaction(Rows):
 
 def digest_of(model: bytes) -> str:
     return hashlib.sha256(model).hexdigest()
+
+
+@cache
+def _blobs_of(kinds: tuple[Kind, ...]) -> Select[Any]:
+    return rows_of(blobs).where(blobs.c.speaker == bindparam("speaker"), or_(*(blobs.c.kind == kind for kind in kinds)))
 
 
 def _model_row(model: str, content: bytes, calibrations: int) -> dict[str, Any]:
