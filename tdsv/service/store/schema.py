@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from sqlalchemy import BigInteger, Column, Connection, Double, Index, Integer, LargeBinary, MetaData, Table, Text, text
-from sqlalchemy.schema import CreateIndex, CreateTable
+from sqlalchemy import BigInteger, Column, Connection, Double, Integer, LargeBinary, MetaData, Table, Text, text
 
 FORMAT = 2
 
@@ -97,18 +96,18 @@ audit = Table(
 
 EVER_LOCKED = text("locked_until > 0")
 _INDEXES = (
-    Index("speakers_by_folded_name", speakers.c.folded_name),
-    Index("speakers_by_phrase", speakers.c.model, speakers.c.phrase, speakers.c.enrolled_at),
-    Index("speakers_by_lockout", speakers.c.locked_until, sqlite_where=EVER_LOCKED, postgresql_where=EVER_LOCKED),
-    Index("tickets_by_state", tickets.c.state, tickets.c.expires_at),
+    "speakers_by_folded_name ON speakers (folded_name)",
+    "speakers_by_phrase ON speakers (model, phrase, enrolled_at)",
+    f"speakers_by_lockout ON speakers (locked_until) WHERE {EVER_LOCKED.text}",
+    "tickets_by_state ON tickets (state, expires_at)",
 )
 # SQLite's log is only ever appended to, which is safe without waiting for the disk. An index would not be.
-_POSTGRES_INDEXES = (Index("audit_by_speaker", audit.c.speaker, audit.c.id), Index("audit_by_time", audit.c.at))
+_POSTGRES_INDEXES = ("audit_by_speaker ON audit (speaker, id)", "audit_by_time ON audit (at)")
 
 
 def create_tables(connection: Connection) -> None:
     """In a fixed order, so that a process finds them in the same places if a backup is copied over its file."""
     for table in _tables.tables.values():
-        connection.execute(CreateTable(table))
+        table.create(connection)
     for index in _INDEXES + (_POSTGRES_INDEXES if connection.dialect.name == "postgresql" else ()):
-        connection.execute(CreateIndex(index))
+        connection.exec_driver_sql(f"CREATE INDEX {index}")
