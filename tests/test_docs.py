@@ -61,6 +61,12 @@ def test_the_api_page(recordings):
     assert shell(recordings, sys.executable, "example.py").stdout.startswith("accept match")
     assert shell(recordings, sys.executable, "stream.py").stdout == "accept\n"
     assert shell(recordings, sys.executable, "enrolment.py").stdout == f"kept 1\nreplay 1\nkept 2\nkept 3\n{PHRASE}\n"
+    assert shell(recordings, sys.executable, "ticket.py").stdout == "done accept\n"
+
+
+def test_the_store_page(recordings):
+    printed = run_examples("docs/store.md", recordings)
+    assert re.search(r"imported 1 speaker\n.*\tann\tenrol.*\tann\texport.*would erase 0", printed, re.DOTALL)
 
 
 def test_the_api_page_has_every_code_of_the_service():

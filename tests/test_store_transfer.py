@@ -79,6 +79,28 @@ def test_a_backup_is_whole_or_absent_and_overwrites_nothing(voices, location, tm
     assert not list((tmp_path / "other").iterdir())
 
 
+def test_damage_in_a_source_is_laid_at_its_door(tmp_path):
+    source = format_1_speakers_in(tmp_path / "source.db", tmp_path).store
+    ((page,),) = sql(source, "SELECT rootpage FROM sqlite_master WHERE name = 'blobs'")
+    with source.open("r+b") as file:
+        file.seek(4096 * (page - 1))
+        file.write(bytes(4096))
+    with refused("damaged", "source.db"):
+        opened(tmp_path / "target.db").import_speakers(source)
+
+
+def test_an_encrypted_store_can_be_imported_into_a_plain_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("TDSV_STORE_KEY", "the key of the first store")
+    source = format_1_speakers_in(tmp_path / "source.db", tmp_path)
+    monkeypatch.delenv("TDSV_STORE_KEY")
+    plain = opened(tmp_path / "plain.db")
+    with refused("missing_key", "TDSV_EXPORT_KEY"):
+        plain.import_speakers(source.store)
+    monkeypatch.setenv("TDSV_EXPORT_KEY", "the key of the first store")
+    plain.import_speakers(source.store)
+    assert contents(plain) == contents(source)
+
+
 def test_named_speakers_move_whole_between_keys(voices, location, tmp_path, monkeypatch):
     assert voices.verify("ann", AUDIO / "ann-4.wav")
     expected, file = contents(voices)[::2], tmp_path / "export.db"

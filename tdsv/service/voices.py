@@ -19,7 +19,7 @@ from tdsv.service.enrolment import MOST_TAKES, Enrolled, Enrolment, Request
 from tdsv.service.guard import api_call
 from tdsv.service.models import Models
 from tdsv.service.speakers import Name, Speaker, checked_name
-from tdsv.service.store import Key, Location, Store, audit
+from tdsv.service.store import Key, Location, Store, audit, unless_unavailable
 from tdsv.service.store.audit import AuditEntry
 from tdsv.service.store.rekeying import rekey
 from tdsv.service.stream import Stream
@@ -293,6 +293,8 @@ class Voices:
             systems |= {self._models.stored(store, model) for model in store.model_digests()}
         for system in systems:
             warming.warm(system)
+        with unless_unavailable():
+            self.sweep()
 
     @api_call
     def check(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Engine, exc
+from sqlalchemy import Connection, Engine, ExceptionContext, event, exc
 
 from tdsv.errors import InputError, TdsvError
 from tdsv.service.store.schema import FORMAT
@@ -27,6 +27,7 @@ class Database:
     def __init__(self, label: str, engine: Engine, driver_errors: tuple[type[Exception], ...]) -> None:
         self.label = label  # for messages, so it has no password
         self._engine, self._driver_errors, self._process = engine, driver_errors, os.getpid()
+        event.listen(engine, "handle_error", self._raise_as_fault)
 
     @contextmanager
     def transaction(self, access: Access, key: Key, create: bool) -> Iterator[tuple[Connection, float]]:
@@ -58,17 +59,19 @@ class Database:
             with self._engine.connect() as connection:
                 try:
                     yield connection
-                except (TdsvError, MustWaitForDisk):
+                except BaseException as error:
+                    if not _leaves_connection_sound(error):
+                        connection.invalidate()
                     raise
-                except BaseException:
-                    connection.invalidate()
-                    raise
-        except exc.DBAPIError as error:
-            raise self._fault(error.orig) from None
         except self._driver_errors as error:
             raise self._fault(error) from None
         except exc.TimeoutError:
             raise self._fault("every connection to it is busy") from None
+
+    def _raise_as_fault(self, context: ExceptionContext) -> None:
+        """Where it happens, so that it names the right store while two are open."""
+        if isinstance(context.original_exception, self._driver_errors):
+            raise self._fault(context.original_exception)
 
     def _fault(self, error: object) -> InputError:
         cause = str(error).partition("\n")[0]  # the later lines may quote a row
@@ -85,6 +88,12 @@ class Database:
 
     def missing(self) -> InputError:
         return InputError(self.label, "no such store; `tdsv enroll` makes one", code="no_store")
+
+
+def _leaves_connection_sound(error: BaseException) -> bool:
+    if isinstance(error, TdsvError):
+        return error.code not in ("damaged", "store_unavailable")
+    return isinstance(error, MustWaitForDisk)
 
 
 def driver_of(connection: Connection) -> Any:
