@@ -95,7 +95,7 @@ def test_a_stream_listens_until_the_phrase_and_ends_soon_after(line):
     call = np.r_[np.zeros(4000), call + noise(len(call) / 8000 + 1, noise_level)[: len(call)]]
     end = 4000 + len(said)
     stream, _ = listening(call, end - 800)
-    assert end + 1200 <= stream.decision <= end + 6400
+    assert end - 800 <= stream.decision <= end + 4400
 
 
 def test_listening_judges_nothing_and_says_when_feed_would():
@@ -104,7 +104,7 @@ def test_listening_judges_nothing_and_says_when_feed_would():
     stream = tdsv.Stream(
         len, lambda samples: checks.append(len(samples)) or len(samples) >= 16_000, "pcm16", tdsv.Policy()
     )
-    for first in range(0, len(whole.samples), 480):
+    for first in range(0, len(whole.samples) + 13 * 160, 480):
         before = len(checks)
         due = stream.listen(call[first : first + 480])
         assert len(checks) == before
@@ -113,9 +113,19 @@ def test_listening_judges_nothing_and_says_when_feed_would():
     assert (stream.decision, checks) == (whole.decision, expected_checks) and len(checks) > 1
 
 
+def test_a_steady_sound_is_a_pause_only_if_it_lasts():
+    """A drawn-out word is not one, but noise that sets in during the call must not keep the stream open."""
+    before = np.r_[noise(1), words()]
+    for level, is_pause in (3e-4, True), (0.005, False):
+        stream, _ = listening(np.r_[before, noise(0.6, level), words()[2000:], noise(2)], 0)
+        assert (stream.decision < len(before) + 8000) == is_pause
+    stream, _ = listening(np.r_[before, noise(CALL_SECONDS, 0.005)], 0)
+    assert len(before) < stream.decision < len(before) + 8000
+
+
 def test_the_timeouts_are_the_policys():
     call, policy = np.r_[words(), noise(CALL_SECONDS)], tdsv.Policy(stream_pause_seconds=2, stream_timeout_seconds=7)
-    assert listening(call, 0, policy)[0].decision == pytest.approx(len(words()) + 16_000, abs=1600)
+    assert listening(call, 0, policy)[0].decision == pytest.approx(len(words()) + 8000, abs=1600)
     assert listening(call, np.inf, policy)[0].decision == 7 * 8000
     assert listening(call, np.inf)[0].decision == 20 * 8000
 

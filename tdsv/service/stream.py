@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 _RISE_DB = 6.0  # of a sound over the background
 _RANGE_DB = 25.0  # a breath this far under the words before it is not a sound
 _CLICK_BLOCKS = 2  # nor is anything so brief
+_FLOOR_DB = 15.0  # a background this far over the quietest moment may be a drawn-out word
+_DEAD_LINE_DB = -80.0  # a gap in the audio shows nothing of the line's noise
 _MOST_READS = 12  # each check reads all the audio so far; together they read it so many times at most
 
 
@@ -40,6 +42,7 @@ class Stream(Generic[Result]):
         self._due = False
         self._last_pause = 0  # where the pause of the last check began
         self._loudest = -math.inf  # from there up to where a pause would begin now
+        self._quietest = math.inf
         self._blocks_read = 0
         self._end: int | None = None  # in samples
         self.decision: Result | None = None
@@ -57,9 +60,11 @@ class Stream(Generic[Result]):
         self.listen(chunk)
         while self._due:
             # Soft speech can pass for a pause, so the phrase must be whole by the middle of it.
-            middle = (self._last_pause + self._pause // 2) * BLOCK
-            if len(self._levels) >= self._timeout or self._holds_phrase(self._audio.samples[:middle]):
-                self._end = len(self._levels) * BLOCK
+            # The audio is cut there too, so that the decision can reuse the work of finding the phrase.
+            timed_out = len(self._levels) >= self._timeout
+            end = BLOCK * (self._timeout if timed_out else self._last_pause + self._pause // 2)
+            if timed_out or self._holds_phrase(self._audio.samples[:end]):
+                self._end = end
                 return self.finish()
             self._due = False
             self._advance()
@@ -88,20 +93,24 @@ class Stream(Generic[Result]):
 
     def _reached_pause(self) -> bool:
         pause_start = len(self._levels) - self._pause
+        if self._levels[-1] > _DEAD_LINE_DB:
+            self._quietest = min(self._quietest, self._levels[-1])
         if pause_start > 0:
             self._loudest = max(self._loudest, self._levels[pause_start - 1])
         too_soon = pause_start < self._last_pause + self._pause // 2
         if too_soon or self._blocks_read + pause_start > _MOST_READS * len(self._levels):
             return False
-        if not _is_pause(self._loudest, self._levels[pause_start:]):
+        ranked = sorted(self._levels[pause_start:])
+        if ranked[len(ranked) // 2] > self._quietest + _FLOOR_DB:  # then it must stay steady for twice as long
+            ranked = sorted(self._levels[-2 * self._pause :])
+        if not _is_pause(self._loudest, ranked):
             return False
         self._last_pause, self._loudest = pause_start, -math.inf
         self._blocks_read += pause_start
         return True
 
 
-def _is_pause(loudest: float, latest: list[float]) -> bool:
-    """Whether the `loudest` level before was a sound, and none of the `latest` is. Their median is the background."""
-    ranked = sorted(latest)
+def _is_pause(loudest: float, ranked: list[float]) -> bool:
+    """Whether the `loudest` level before was a sound, and none of the latest is. Their median is the background."""
     sound_db = max(ranked[len(ranked) // 2] + _RISE_DB, loudest - _RANGE_DB)
     return ranked[-1 - _CLICK_BLOCKS] < sound_db <= loudest
