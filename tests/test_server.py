@@ -276,11 +276,16 @@ def test_enrolling_take_by_take_and_prompts_that_belong_to_attempts(server):
         assert server.code(take) == "kept"
     for _ in range(2):
         assert server.http.post(f"{enrolment}/finish").json() == {"speaker": "bo", "text": None, "takes": 4}
-    first, second = (server.http.post("/v1/attempts", json={"speaker": "bo"}).json() for _ in range(2))
-    for ticket, prompt in (first, first["prompt"]), (second, second["prompt"][::-1]):
-        told(server.websocket(ticket["id"]), [*pieces(coded(say(2, prompt)), 320), "end"])
-    assert server.code(first["id"]) not in ("wrong_words", "no_prompt")
-    assert server.outcome(second["id"])["result"]["decision"] == "reject"
+
+    def answer(ticket, digits):
+        server.http.post("/v1/speakers/bo/unlock")
+        told(server.websocket(ticket["id"]), [*pieces(coded(say(2, digits)), 320), "end"])
+        return server.code(ticket["id"])
+
+    *earlier, last = (server.http.post("/v1/attempts", json={"speaker": "bo"}).json() for _ in range(10))
+    # The prompts are random, and the synthetic voice is not accepted in all of them.
+    assert any(answer(ticket, ticket["prompt"]) == "match" for ticket in earlier)
+    assert answer(last, last["prompt"][::-1]) != "match"
     assert re.fullmatch(r"\d( \d){5}", server.http.post("/v1/speakers/bo/prompt").json()["prompt"])
     server.http.delete("/v1/speakers/bo")
 

@@ -22,7 +22,7 @@ _CODES = {
     410: "attempt_expired",
     413: "too_large",
     500: "internal_error damaged bad_file bad_model bad_weights bad_plugin later_format not_calibrated "
-    "unsupported_rate missing_key wrong_key",
+    "unsupported_rate missing_key wrong_key bad_key not_encrypted unknown_method",
     503: "busy stopping too_many_attempts store_unavailable no_store",
 }
 _STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}
