@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from tdsv.errors import InputError, TdsvError
 from tdsv.service.peers import Phrases
+from tdsv.service.speakers import Speaker
 from tdsv.service.store import Transaction, digest_of
 from tdsv.system import Panel, System, Voiceprint
+
+_MOST_VOICEPRINTS = 64  # kept in memory, as a caller's attempts come close together
 
 
 class ModelFile(NamedTuple):
@@ -23,7 +26,8 @@ class Models:
         self._systems: dict[str, System] = {}  # by digest, so that another process's recalibration is noticed
         self._digests: tuple[str, dict[str, str]] = "", {}  # as they were at a revision of the store
         self.phrases = Phrases()
-        self.shaped = lru_cache(maxsize=64)(_shaped)  # a caller's attempts come close together
+        self._voiceprints: dict[str, bytes] = {}  # by their revision
+        self.shaped = lru_cache(maxsize=_MOST_VOICEPRINTS)(_shaped)
 
     @cached_property
     def file(self) -> ModelFile:
@@ -52,6 +56,14 @@ class Models:
             content = store.model(model)
             self._systems[digest] = System.from_bytes(content)
         return self._systems[digest]
+
+    def voiceprint(self, store: Transaction, speaker: Speaker) -> bytes:
+        voiceprint = self._voiceprints.get(speaker.revision)
+        if voiceprint is None:
+            if len(self._voiceprints) >= _MOST_VOICEPRINTS:
+                self._voiceprints.clear()
+            voiceprint = self._voiceprints[speaker.revision] = store.blob(speaker, "voiceprint")
+        return voiceprint
 
 
 def _shaped(system: System, stored: bytes) -> tuple[Voiceprint, Panel]:

@@ -53,7 +53,7 @@ class Claimant:
     @classmethod
     def read(cls, store: Store, opened: Transaction, policy: Policy, models: Models, speaker: Speaker) -> "Claimant":
         system = models.stored(opened, speaker.model)
-        voiceprint, phrase = opened.blob(speaker, "voiceprint"), models.phrases.of(opened, system, speaker)
+        voiceprint, phrase = models.voiceprint(opened, speaker), models.phrases.of(opened, system, speaker)
         peers = partial(phrase.allowance, speaker.name, voiceprint) if phrase else None
         return cls(store, policy, speaker, opened.now, system, *models.shaped(system, voiceprint), peers)
 
