@@ -37,7 +37,7 @@ class ChunkDecoder:
         try:
             samples = self._decoded(chunk)
             signal = centred(samples)
-            peak = peak_of(signal)
+            peak = 0.0 if samples.dtype == np.int16 else peak_of(signal)  # the scale of a line's bytes is known
         except TdsvError as error:
             raise type(error)(f"the chunk {error}") from None
         if len(signal):
@@ -57,6 +57,9 @@ class ChunkDecoder:
         Its scale never changes as more is fed, so levels can be compared between calls. It is the scale of `samples`
         for bytes, 16-bit integers and floats in ±1, and larger for other chunks.
         """
+        if self._chunks and first == self._length - len(self._chunks[-1][1]):  # the usual case on a line
+            dtype, signal = self._chunks[-1]
+            return signal / full_scale(dtype, 0.0)
         return self._joined(first, dict.fromkeys(self._peaks, 0.0))
 
     def _joined(self, first: int, peaks: dict[np.dtype, float]) -> np.ndarray:
