@@ -1,9 +1,10 @@
 """From a recording and a voiceprint to a decision. Nothing here touches the store."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from tdsv.system import VOICE, AlignedUtterance, Panel, Probe, System, Voiceprin
 from tdsv.system.search import PhraseSearch
 from tdsv.system.system import PeerAllowance
 
+Value = TypeVar("Value")
+
 UNFAMILIAR = "the line is too noisy, muffled or echoing, or the speech too brief, for a safe decision"
 
 _PLAINLY_WRONG = -3.0  # log odds of a check; past this the voice cannot be judged
@@ -35,6 +38,14 @@ class Scored(NamedTuple):
     evidence: dict[str, float]
 
 
+class _unlocked_property(cached_property[Value]):
+    """Python 3.11's holds one lock for all instances, so that a long recording would hold up every other thread's."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        super().__set_name__(owner, name)
+        self.lock = nullcontext()
+
+
 @dataclass(frozen=True)
 class Attempt:
     """A recording under one claim. Whatever needs its probe raises Unscorable, with a code, if it cannot be judged."""
@@ -45,11 +56,11 @@ class Attempt:
     prompted: bool = False  # then other digits around the answer make it wrong
     foreign: bool = False  # in a language that the phone models may fit badly, however well it is said
 
-    @cached_property
+    @_unlocked_property
     def utterance(self) -> AlignedUtterance:
         return self.system.align(Recording.of(self.samples), self.claim)
 
-    @cached_property
+    @_unlocked_property
     def probe(self) -> Probe:
         return self.system.prepare(self.utterance)
 
@@ -82,7 +93,7 @@ class Attempt:
         """Keys, music and noise are nobody."""
         return len(self.samples) >= RATE // 5 and len(self._vowels) > 0
 
-    @cached_property
+    @_unlocked_property
     def _vowels(self) -> np.ndarray:
         """[n, 2] in samples."""
         return vowels(self.samples, PhraseSearch().events(self.samples)) * BLOCK

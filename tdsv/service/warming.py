@@ -7,8 +7,10 @@ from tdsv.checks import replay
 from tdsv.errors import TdsvError, Unscorable
 from tdsv.hmm.phones import Grammar
 from tdsv.service.claims import DIGITS, digits_claim, phrase_claims
+from tdsv.service.decisions import Policy
 from tdsv.service.judging import Attempt
 from tdsv.service.recordings import samples_of
+from tdsv.service.stream import Stream
 from tdsv.service.takes import check_take, faults_between
 from tdsv.system import System
 
@@ -16,6 +18,7 @@ _RECORDINGS, _PHRASE = Path(__file__).parents[1] / "demo_recordings", "operator 
 
 
 def warm(system: System) -> None:
+    Stream(len, bool, "pcm16", Policy()).listen(bytes(320))
     claim = _claim(system)
     recordings = [samples_of(path, None, None) for path in sorted(_RECORDINGS.glob("enrol-*.wav"))]
     *takes, call = (Attempt(system, samples, claim) for samples in recordings)
