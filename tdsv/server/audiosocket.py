@@ -19,6 +19,7 @@ class _AudioSocket(calls.Line):
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
+        self.connection = writer.get_extra_info("socket")
         self._audio_type: int | None = None
 
     async def attempt(self) -> str:

@@ -17,6 +17,7 @@ def timed_protocol(seconds: float) -> type[asyncio.Protocol]:
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
+            self.app_state = {"connection": transport.get_extra_info("socket")}  # a live call sets an option on it
             self._timer = self.loop.call_later(seconds, self._time_out)
 
         def connection_lost(self, exc: Exception | None) -> None:

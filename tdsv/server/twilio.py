@@ -16,7 +16,7 @@ _FORMAT = {"encoding": "audio/x-mulaw", "sampleRate": 8000, "channels": 1}
 
 
 class _TwilioLine(WebSocketLine):
-    protocol, encoding = "twilio", "ulaw"
+    protocol, encoding, wire_factor = "twilio", "ulaw", 2
 
     async def frame(self) -> bytes | None:
         received = await self._socket.receive()

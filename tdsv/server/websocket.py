@@ -20,6 +20,7 @@ _POLICY_VIOLATION = 1008
 class WebSocketLine(calls.Line):
     def __init__(self, socket: WebSocket, attempt: str) -> None:
         self._socket, self._attempt = socket, attempt
+        self.connection = socket.state.connection
 
     async def attempt(self) -> str:
         await self._socket.accept()  # a browser is told why a connection closes, but not why one was refused

@@ -53,6 +53,12 @@ class Stream(Generic[Result]):
         """The audio so far or, once there is a decision, the audio that it was made on."""
         return self._audio.samples[: self._end]
 
+    @property
+    def may_end_soon(self) -> bool:
+        """A hint that most of a pause has gone by, so that the next audio should not be kept waiting."""
+        latest = self._levels[-(self._pause * 3 // 5) :]
+        return len(self._levels) > self._pause and _is_pause(self._loudest, sorted(latest))
+
     @api_call
     def feed(self, chunk: Chunk) -> Result | None:
         """Give the next audio, in chunks of any size. The decision comes back once the phrase has ended."""
