@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -14,6 +15,7 @@ import pytest
 import soundfile
 import soxr
 from callers import DIGIT_TEXTS, IMPOSTORS, OTHER, PHRASE, say, takes, wav
+from recipes import shell
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from servers import (
@@ -32,6 +34,7 @@ from servers import (
     twilio_messages,
     wav_bytes,
 )
+from test_docs import run_examples
 from test_report_page import BROWSER, DRIVER, FLAGS, MARKUP
 from websockets import InvalidStatus
 
@@ -74,6 +77,15 @@ def test_a_speaker_is_enrolled_verified_and_erased(server, store):
     assert server.http.delete("/v1/speakers/cy").status_code == 204
     unknown = server.verify("cy", say(3))
     assert error_of(unknown) == (404, "unknown_speaker") and str(store) not in unknown.text
+
+
+def test_the_manuals_examples_run_as_printed(server, tmp_path):
+    for name, take in ("ann1", 0), ("ann2", 2), ("ann3", 4), ("call", 3), ("another-call", 5):
+        wav(tmp_path, say(take), f"{name}.wav")
+    variables = {"TDSV_URL": server.url, "TDSV_API_KEY": KEY, "no_proxy": "127.0.0.1"}
+    assert '"decision":"accept"' in run_examples("docs/server.md", tmp_path, **variables)
+    assert shell(tmp_path, sys.executable, "live.py", environment=os.environ | variables).stdout == "accept\n"
+    server.http.delete("/v1/speakers/ann")
 
 
 def test_the_rest_of_the_api(server, ann):

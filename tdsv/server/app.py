@@ -6,6 +6,7 @@ from typing import Literal
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartParser
 
 import tdsv
 from tdsv.server import attempt_routes, pages, speaker_routes, status_routes, twilio, websocket
@@ -39,6 +40,7 @@ def make_app(backend: Backend, key: str, twilio_token: str | None) -> FastAPI:
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError), _refuse),
         generate_unique_id_function=lambda route: route.name,
     )
+    MultiPartParser.spool_max_size = round(backend.settings.max_body_mb * 1e6)  # so that no take reaches the disk
     app.state.backend = backend
     app.add_middleware(Gate, backend, key, {status_routes.HEALTH, *pages.PATHS})
     app.include_router(speaker_routes.uploads)
