@@ -11,7 +11,7 @@ from tdsv.system import Probe, System, Voiceprint
 from tdsv.system.peers import PeerPool, Peers
 
 _MOST_PEERS = 40  # the first to enrol, so that newcomers cannot crowd them out
-_MOST_PHRASES = 16  # whose peers are kept in memory
+MOST_PHRASES = 16  # whose peers are kept in memory
 
 
 class Phrase:
@@ -23,6 +23,10 @@ class Phrase:
 
     def allowance(self, name: str, voiceprint: bytes, probe: Probe) -> float:
         return self._peers(name, voiceprint).allowance(probe)
+
+    def warm(self) -> None:
+        """Do now what would hold up the phrase's first call."""
+        self._peers(*next(iter(self._voiceprints.items())))
 
     @cached_property
     def _pool(self) -> PeerPool:
@@ -64,7 +68,7 @@ class Phrases:
         with self._lock:
             self._latest[key] = _Known(store.revision, members, phrase)
             self._latest.move_to_end(key)
-            if len(self._latest) > _MOST_PHRASES:
+            if len(self._latest) > MOST_PHRASES:
                 self._latest.popitem(last=False)
         return phrase
 

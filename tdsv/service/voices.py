@@ -293,6 +293,7 @@ class Voices:
             systems |= {self._models.stored(store, model) for model in store.model_digests()}
         for system in systems:
             warming.warm(system)
+        warming.warm_peers(self._store, self._models)
         with unless_unavailable():
             self.sweep()
 
