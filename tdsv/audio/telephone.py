@@ -1,4 +1,4 @@
-"""The telephone simulator: room noise, handset, line and codec, in the order a call meets them."""
+"""The telephone simulator: room noise, handset, line level, line noise and codec, in the order a call meets them."""
 
 import io
 from functools import lru_cache
@@ -17,6 +17,7 @@ GENERATED_NOISES = {"white": 0.0, "pink": 1.0, "brown": 2.0}  # power falls as 1
 _CODECS = {"ulaw": "ULAW", "alaw": "ALAW", "gsm": "GSM610"}
 _LINE_LEVEL = 0.05  # RMS of active speech, 26 dB under full scale as on a telephone line
 _FILTER_TAIL = 512
+_WANDER_SAMPLES = RATE // 2  # between the levels that a wandering line passes through
 
 
 class Handset(BaseModel):
@@ -31,14 +32,24 @@ class Handset(BaseModel):
     codec: Literal["none", "ulaw", "alaw", "gsm"] = "ulaw"
     noise: str | None = None  # one of GENERATED_NOISES, or a recording
     snr_db: float | None = None
+    level_db: float = Field(default=0.0, ge=-60, le=20)  # of the line, against the usual level
+    wander_db: float = Field(default=0.0, ge=0, le=20)  # the deviation of that level within an utterance
+    line_noise: str | None = None  # as `noise`, but added after the handset, which does not colour it
+    line_snr_db: float | None = None  # under speech at the usual level, so a quiet line is also a noisy one
 
     @model_validator(mode="after")
     def _check(self) -> "Handset":
         if (self.noise is None) != (self.snr_db is None):
             raise ValueError("give noise and snr_db together")
+        if (self.line_noise is None) != (self.line_snr_db is None):
+            raise ValueError("give line_noise and line_snr_db together")
         if self.band and not 0 < self.band[0] < self.band[1] <= RATE / 2:
             raise ValueError(f"band must be a low and a high edge between 0 and {RATE // 2} Hz")
         return self
+
+    def scaled(self, scale: float) -> "Handset":
+        """The same phone with `scale` times the decibels of its response."""
+        return self.model_copy(update={"response_db": tuple(scale * gain for gain in self.response_db)})
 
     def gain_db(self, frequencies: np.ndarray) -> np.ndarray:
         """The linear part of the channel, handset and band together, at `frequencies` in Hz."""
@@ -47,7 +58,7 @@ class Handset(BaseModel):
 
 
 def transmit(samples: np.ndarray, phone: Handset, rng: np.random.Generator) -> np.ndarray:
-    """`samples` as they arrive through `phone`: as many, and not delayed. Only the noise draws on `rng`."""
+    """`samples` as they arrive through `phone`: as many, and not delayed. Noise and wander draw on `rng`."""
     if not samples.any():
         return samples.astype(np.float32)
     signal = samples.astype(np.float32)
@@ -60,7 +71,21 @@ def transmit(samples: np.ndarray, phone: Handset, rng: np.random.Generator) -> n
         noise = _filtered(_noise(phone.noise, len(samples), rng), phone)
         received += noise * (level * 10 ** (-phone.snr_db / 20) / (_rms(noise) + 1e-12))
     received *= min(_LINE_LEVEL / level, 0.98 / np.abs(received).max())
+    received = _over_line(received, phone, rng)
     return received if phone.codec == "none" else _coded(received, _CODECS[phone.codec])
+
+
+def _over_line(samples: np.ndarray, phone: Handset, rng: np.random.Generator) -> np.ndarray:
+    level_db = np.full(len(samples), phone.level_db)
+    if phone.wander_db:
+        knots = np.arange(0, len(samples) + _WANDER_SAMPLES, _WANDER_SAMPLES)
+        level_db += np.interp(np.arange(len(samples)), knots, rng.normal(0, phone.wander_db, len(knots)))
+    if level_db.any():
+        samples = samples * (10 ** (level_db / 20)).astype(np.float32)
+    if phone.line_noise is not None and phone.line_snr_db is not None:
+        noise = _noise(phone.line_noise, len(samples), rng)
+        samples = samples + noise * (_LINE_LEVEL * 10 ** (-phone.line_snr_db / 20) / (_rms(noise) + 1e-12))
+    return samples.clip(-1, 32767 / 32768)
 
 
 def random_handset(rng: np.random.Generator) -> Handset:

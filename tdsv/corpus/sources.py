@@ -249,5 +249,6 @@ class Simulated(_Processed):
         yield from self.original.files()
         if self.phone.impulse_response:
             yield self.phone.impulse_response
-        if self.phone.noise and self.phone.noise not in GENERATED_NOISES:
-            yield Path(self.phone.noise)
+        for noise in (self.phone.noise, self.phone.line_noise):
+            if noise and noise not in GENERATED_NOISES:
+                yield Path(noise)
