@@ -8,9 +8,11 @@ from scipy.optimize import approx_fprime
 
 from tdsv.compensation import Compensation, Take, likelihood
 from tdsv.compensation.bussgang import Bussgang
+from tdsv.compensation.calls import Calls
 from tdsv.compensation.cepstral import StaticRst
 from tdsv.compensation.contrast import BandContrast
 from tdsv.compensation.likelihood import MaximumLikelihood
+from tdsv.compensation.offset import ObservationOffset
 from tdsv.compensation.spectral import BlindDeconvolution
 from tdsv.errors import Unscorable
 from tdsv.features.filterbank import olano
@@ -34,6 +36,14 @@ class Talker:
         powers = np.float32(observations**4 * np.exp(self.rng.normal(0, 1, (len(states), 1))))
         return Take(powers, self.models.decoder(claim("ab cd dab" if loose else TEXT, loose)).align(olano(powers)))
 
+    def over_noisy_line(self, channel):
+        """A take with long pauses, to which white noise is added after the channel."""
+        take = self.say()
+        speech = np.where(take.alignment.speech[:, None], take.features * channel, 0)
+        speech = np.pad(speech, ((60, 60), (0, 0)))
+        powers = np.float32(speech + speech.mean() / 300 * self.rng.gamma(8, 1 / 8, speech.shape))
+        return Take(powers, take.alignment.decoder.align(olano(powers)))
+
     def fitted(self, method):
         method.fit([self.say() for _ in range(10)])
         return method
@@ -51,16 +61,18 @@ def error_db(estimate, channel):
 @pytest.mark.parametrize("seed", range(5))
 def test_gradients_match_finite_differences(seed):
     rng = np.random.default_rng(seed)
-    problem = (
-        *np.exp(rng.normal(0, 1, (1, 20, 14))),
-        rng.uniform(0.5, 2, 14),
-        olano(rng.uniform(0.1, 1, (20, 14))),
-        rng.uniform(50, 200, 14),
-        0.7,
+    problem = likelihood.Problem(
+        relative=np.exp(rng.normal(0, 1, (20, 14))),
+        level=rng.uniform(0.5, 2, 14),
+        expected=olano(rng.uniform(0.1, 1, (20, 14))),
+        precision=rng.uniform(50, 200, 14),
+        trust=rng.uniform(0, 1, 20),
+        usual_noise=-0.4,
+        prior=0.7,
     )
     correction = rng.normal(0, 0.5, (2, 14))  # noise both added and subtracted
-    numeric = approx_fprime(correction.ravel(), lambda flat: likelihood.cost(flat.reshape(2, 14), *problem)[0], 1e-7)
-    np.testing.assert_allclose(likelihood.cost(correction, *problem)[1].ravel(), numeric, rtol=1e-3, atol=1e-3)
+    numeric = approx_fprime(correction.ravel(), lambda flat: likelihood.cost(flat.reshape(2, 14), problem)[0], 1e-7)
+    np.testing.assert_allclose(likelihood.cost(correction, problem)[1].ravel(), numeric, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("loose", [False, True])
@@ -70,6 +82,35 @@ def test_a_known_channel_is_recovered(talker, rng, loose):
     methods = (MaximumLikelihood(), BlindDeconvolution())
     likely, blind = (error_db(talker.fitted(m).apply(heard).estimates["channel"], channel) for m in methods)
     assert likely < min(0.15, blind)
+
+
+@pytest.mark.parametrize("passes", [1, 4, 12])
+def test_noise_after_the_channel_does_not_lead_the_estimate_astray(talker, rng, passes):
+    methods = MaximumLikelihood(passes=passes), BlindDeconvolution(), MaximumLikelihood(passes=12, noise_margin_db=-200)
+    methods, errors = [talker.fitted(method) for method in methods], []
+    for channel in 10 ** (rng.normal(0, 3, (6, 14)) / 10):
+        take = talker.over_noisy_line(channel)
+        errors.append([error_db(method.apply(take).estimates["channel"], channel) for method in methods])
+    likely, blind, trusting = np.mean(errors, axis=0)
+    assert likely < blind and likely < trusting / 2
+
+
+def test_a_frame_with_no_trust_has_no_say(talker, rng):
+    take = talker.say()
+    observations, trust = olano(take.features), np.ones(len(take.features))
+    trust[20:30] = 0
+    changed = np.where(trust[:, None], observations, olano(rng.uniform(0.1, 1, 14)))
+    first, second = (take.alignment.decoder.posteriors(each, trust)[1] for each in (observations, changed))
+    np.testing.assert_allclose(first, second, atol=1e-5)
+
+
+def test_a_known_offset_is_recovered(talker, rng):
+    take, offset = talker.say(), rng.normal(0, 0.02, 14)
+    moved = np.float32((olano(take.features) + offset) ** 4)
+    result = ObservationOffset(noise_margin_db=-200).apply(take.with_features(moved))
+    before, after = (np.square(olano(powers) - olano(take.features)).mean() for powers in (moved, result.features))
+    assert after < before / 10
+    np.testing.assert_allclose(result.features.sum(axis=1), moved.sum(axis=1), rtol=1e-4)
 
 
 def test_a_known_noise_is_recovered(talker, rng):
@@ -113,7 +154,23 @@ def test_bussgang_is_causal_for_any_chunking_and_converges(talker, rng, loose):
 
 def test_bussgang_makes_no_update_when_no_node_is_kept(talker):
     take = talker.say()
-    assert np.array_equal(Bussgang(threshold=1.1).apply(take).features, take.features)
+    assert np.array_equal(Bussgang(threshold=1.1, average_frames=0).apply(take).features, take.features)
+
+
+def test_bussgang_carries_its_estimate_through_a_call_in_whatever_order_it_is_asked(talker, rng):
+    channel = 10 ** (rng.normal(0, 4, 14) / 10)
+    takes = [take.with_features(take.features * channel) for take in (talker.say() for _ in range(4))]
+
+    def compensated(method, order):
+        calls = Calls(method, [[0, 1, 2]], takes.__getitem__)
+        return {key: calls.compensated(key).estimates for key in order}
+
+    in_turn, shuffled = compensated(Bussgang(), range(4)), compensated(Bussgang(), [2, 0, 3, 1, 2])
+    assert all(np.array_equal(in_turn[key]["channel_by_frame"], shuffled[key]["channel_by_frame"]) for key in range(4))
+    starts = [in_turn[key]["channel_by_frame"][0] for key in range(4)]
+    np.testing.assert_allclose(starts[1], in_turn[0]["channel"], rtol=1e-5)
+    assert error_db(starts[2], channel) < error_db(starts[0], channel) / 3
+    np.testing.assert_allclose([starts[3], compensated(Bussgang(carry=False), [2])[2]["channel_by_frame"][0]], 1)
 
 
 def test_static_rst_undoes_a_scaling_of_the_statics_alone(talker):

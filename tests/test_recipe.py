@@ -105,7 +105,11 @@ def test_the_ctm_holds_the_words_in_order(demo):
 
 
 @pytest.mark.parametrize(
-    ("method", "text"), [("ml-both.olano", ["--text", "data/demo/enroll/text"]), ("bussgang.olano-loose", [])]
+    ("method", "text"),
+    [
+        ("ml-both.olano", ["--text", "data/demo/enroll/text"]),
+        ("bussgang.olano-loose", ["--utt2call", "data/demo/enroll/utt2call"]),
+    ],
 )
 def test_compensation_runs_alone_from_ark_to_ark(demo, tmp_path, method, text):
     made = demo.directory / f"exp/demo/compensated/powers.{method}"

@@ -16,14 +16,18 @@ def main() -> None:
     add("features", metavar="FEATS", help="an ark, scp or Kaldi specifier of the features that the model was made for")
     add("out_dir", metavar="OUT_DIR", type=Path, help="gets feats.ark, an ark for each estimate, and `unscorable`")
     add("--text", metavar="FILE", type=Path, help="'utterance words...' lines; a -loose model needs none")
+    add("--utt2call", metavar="FILE", type=Path, help="'utterance call' lines, for a method that follows a call")
     add("--si-feats", metavar="FEATS", help="the SI model's features, if they are other than FEATS")
     add("--plugin", metavar="FILE", type=Path, action="append", default=[], help="a file that defines the method")
     arguments = parser.parse_args()
 
     from tqdm import tqdm
 
+    from tdsv.compensation import Take
+    from tdsv.compensation.calls import Calls
     from tdsv.corpus.archives import Archive, ArkWriters
-    from tdsv.corpus.lists import KeyedList
+    from tdsv.corpus.lists import KeyedList, natural
+    from tdsv.grouping import grouped
     from tdsv.hmm.phones import Grammar
     from tdsv.lexicon import complete, normalise
     from tdsv.methods import load_plugins
@@ -42,18 +46,25 @@ def main() -> None:
         raise InputError(arguments.features, f"{missing[0]!r} is missing from --text or --si-feats")
     words = {key: normalise(texts[key], segmenter.lexicon) for key in features}
     lexicon = complete(segmenter.lexicon, {word for said in words.values() for word in said})
+    call_of = KeyedList(arguments.utt2call) if arguments.utt2call else {}
+    in_calls = [key for key in sorted(features, key=natural) if key in call_of]
+
+    def aligned(key: str) -> Take:
+        return compensator.aligned(features[key], Grammar.of(words[key], lexicon), si_features[key])
+
+    calls = Calls(compensator.compensation, grouped(in_calls, lambda key: call_of[key]).values(), aligned)
     reasons = []
     with ArkWriters(arguments.out_dir, "ark") as writers, np.errstate(invalid="ignore"):  # each fault is reported below
-        for key, matrix in tqdm(features.items(), unit="utterance", leave=False, disable=None, delay=1):
+        for key in tqdm(features, unit="utterance", leave=False, disable=None, delay=1):
             try:
-                take = compensator.apply(matrix, Grammar.of(words[key], lexicon), si_features[key])
+                take = calls.compensated(key)
                 writers.write(key, {"feats": take.features, **take.estimates})
             except Unscorable as reason:
                 reasons.append(f"{key} {reason}")
             except ValueError:
                 raise InputError(
                     arguments.features,
-                    f"{key!r}, of shape {matrix.shape}, is not the kind of features that the model was made for",
+                    f"{key!r}, of shape {features[key].shape}, is not the kind of features that the model is for",
                 ) from None
     write_lines(arguments.out_dir / "unscorable", reasons)
     print(f"compensated {len(features) - len(reasons)} of {len(features)}; see `unscorable` for any others")

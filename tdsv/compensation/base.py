@@ -35,6 +35,15 @@ class Compensation(Method):
     def apply(self, take: Take) -> Take:
         raise NotImplementedError
 
+    @property
+    def follows_calls(self) -> bool:
+        """Whether a phrase is compensated in the light of the call's earlier ones."""
+        return False
+
+    def for_call(self) -> "Compensation":
+        """The method for one call's phrases in turn. One that follows calls gives a copy, which remembers them."""
+        return self
+
     def checked(self, take: Take) -> Take:
         """`apply`, for a method that anyone may have written."""
         result = self.apply(take)

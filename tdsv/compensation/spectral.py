@@ -1,4 +1,4 @@
-"""Blind deconvolution of filter powers."""
+"""Blind deconvolution of filter powers, and which frames of them can show a channel."""
 
 from collections.abc import Iterable
 
@@ -19,6 +19,19 @@ class BlindDeconvolution(Compensation, name="blind"):
     def apply(self, take: Take) -> Take:
         channel = np.exp(self.log_channel(take.features))
         return take.with_features(take.features * channel, channel=channel)
+
+
+def levels_db(powers: np.ndarray) -> np.ndarray:
+    """The mean of each frame's filters in decibels. A channel moves every frame's by the same amount."""
+    return 10 * np.log10(powers, dtype=np.float64).mean(axis=-1)
+
+
+def speech_shares(above_noise_db: np.ndarray, margin_db: float) -> np.ndarray:
+    """How far each frame counts as speech: not at all at the noise's level, and by half `margin_db` above it.
+
+    Noise that joins a call after the handset has not passed through it, so its colour says nothing of the channel.
+    """
+    return 1 / (1 + 10 ** ((margin_db - above_noise_db) / 5))
 
 
 def _log_spectrum(powers: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tdsv.errors import ModelFault, Unscorable
 from tdsv.hmm import kernels
-from tdsv.hmm.graphs import SILENCE_WORD, Chain, Graph, forced_graph, loose_graph
+from tdsv.hmm.graphs import SILENCE_WORD, Chain, Graph, WeightedGraph, forced_graph, loose_graph
 from tdsv.hmm.mixtures import Mixtures, expand
 from tdsv.methods import Arrays, Words, from_strings, to_strings
 
@@ -118,7 +118,7 @@ class Decoder:
     graph: Graph
 
     @cached_property
-    def weighted_graph(self) -> tuple[np.ndarray, ...]:
+    def weighted_graph(self) -> WeightedGraph:
         return self.graph.weighted_graph(self.models.stay)
 
     @property
@@ -145,12 +145,30 @@ class Decoder:
         require_path(score)
         return Alignment(self, nodes)
 
-    def posteriors(self, observations: np.ndarray) -> tuple[float, np.ndarray]:
-        """The log-likelihood over all paths, and the posteriors [Gaussians, frames] of `gaussians`."""
+    @cached_property
+    def log_weights(self) -> np.ndarray:
+        """Of `gaussians`, each within its state."""
+        return np.log(self.models.mixtures.weights[self.gaussians[0]]).astype(np.float32)
+
+    def posteriors(self, observations: np.ndarray, trust: np.ndarray | None = None) -> tuple[float, np.ndarray]:
+        """The log-likelihood over all paths, and the posteriors [Gaussians, frames] of `gaussians`.
+
+        Each frame's densities are raised to the power `trust` [frames], so a frame with none fits every state alike.
+        """
         scores, offsets = self._scores(observations), self.gaussians[1]
+        if trust is not None:
+            scores -= self.log_weights[:, None]
+            scores *= trust.astype(np.float32)
+            scores += self.log_weights[:, None]
         total, occupancy = kernels.forward_backward(kernels.mix(scores, offsets, True), *self.weighted_graph)
         require_path(total)
         return total, scores * np.repeat(occupancy, np.diff(offsets), axis=0)
+
+    def expected(self, observations: np.ndarray, trust: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log-likelihood, and for each frame the Gaussians' means weighted by their `posteriors`."""
+        total, posteriors = self.posteriors(observations, trust)
+        means = self.models.mixtures.means[self.gaussians[0]].astype(np.float32)
+        return total, (posteriors.T @ means).astype(np.float64)
 
     def align_evenly(self, frames: int) -> "Alignment":
         """The flat start: equal time in each state of the first pronunciations, and silence at both ends."""

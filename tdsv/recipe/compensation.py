@@ -9,8 +9,10 @@ from typing import Any
 
 from tdsv.compensation import Compensation, Take
 from tdsv.compensation.base import NoCompensation
+from tdsv.compensation.calls import Calls
+from tdsv.corpus.lists import natural
 from tdsv.errors import Unscorable
-from tdsv.grouping import subsample
+from tdsv.grouping import grouped, subsample
 from tdsv.methods import Arrays, Words
 from tdsv.recipe.alignment import Alignments
 from tdsv.recipe.arks import ArkOutput, ExperimentOutput
@@ -54,15 +56,34 @@ class Compensated(ArkOutput):
     def needs(self) -> Sequence[Output]:
         return [self.fitting, self.features, self.alignments]
 
+    def inputs(self) -> Any:
+        return self._calls() or None
+
     def items(self) -> dict[str, Any]:
-        return {} if self.copies_nothing else self.alignments.items()
+        if self.copies_nothing:
+            return {}
+        in_turn = {self.alignments.key(*claimed): claimed for call in self._calls() for claimed in call}
+        return in_turn | self.alignments.items()
+
+    def _calls(self) -> list[list[Claimed]]:
+        """Each call's phrases in the order of their ids, if the method follows calls.
+
+        A test that is decoded under several claims is left out: none of them is what the line would have expected.
+        """
+        if not self.experiment.config.compensations[self.compensation].follows_calls:
+            return []
+        utterances = self.experiment.utterances(self.alignments.subset)
+        claims = grouped(self.alignments.items().values(), lambda claimed: claimed[0])
+        names = [name for name in sorted(claims, key=natural) if name in utterances and len(claims[name]) == 1]
+        calls = grouped((utterances[name] for name in names), lambda each: (each.speaker, each.call))
+        return [[claims[each.id][0] for each in phrases] for (_, call), phrases in calls.items() if call]
 
     @cached_property
-    def _method(self) -> Compensation:
-        return self.fitting.fitted()
+    def _method(self) -> Calls[Claimed]:
+        return Calls(self.fitting.fitted(), self._calls(), lambda claimed: self.uncompensated(*claimed))
 
     def compute(self, item: Claimed) -> Arrays:
-        take = self._method.checked(self.uncompensated(*item))
+        take = self._method.compensated(item)
         return {"feats": take.features, **take.estimates}
 
     def uncompensated(self, utterance: str, words: Words) -> Take:

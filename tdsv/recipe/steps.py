@@ -7,6 +7,7 @@ from typing import Any
 
 from tdsv.compensation.bussgang import Bussgang
 from tdsv.compensation.likelihood import MaximumLikelihood
+from tdsv.compensation.offset import ObservationOffset
 from tdsv.compensation.spectral import BlindDeconvolution
 from tdsv.corpus import cuts
 from tdsv.corpus.lists import KeyedList
@@ -259,7 +260,8 @@ def _lexicon(
 def _require_powers(config: Config, method: str, front_end: str, model: SiModel) -> None:
     compensation = config.compensations[method]
     on_powers = isinstance(config.front_ends[front_end], FilterPowers)
-    if isinstance(compensation, MaximumLikelihood | Bussgang) and not (on_powers and model.front_end == front_end):
+    decodes = isinstance(compensation, MaximumLikelihood | Bussgang | ObservationOffset)
+    if decodes and not (on_powers and model.front_end == front_end):
         raise TdsvError(f"{method} needs filter powers, and an SI model of them: train_si.sh --front-end powers")
     if isinstance(compensation, BlindDeconvolution) and not on_powers:
         raise TdsvError(f"{method} needs filter powers; add --front-end powers")

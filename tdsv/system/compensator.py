@@ -20,11 +20,14 @@ class Compensator(Stored):
 
     kind = "compensation"
 
-    def apply(self, features: np.ndarray, claim: Grammar, segmenter_features: np.ndarray) -> Take:
+    def aligned(self, features: np.ndarray, claim: Grammar, segmenter_features: np.ndarray) -> Take:
         """There is no audio to search, so all the frames are aligned."""
         alignment = self.segmenter.align(segmenter_features, claim)
         stride = self.step_ms / self.segmenter.front_end.step_ms
-        return self.compensation.checked(Take(features, alignment.resampled(len(features), stride)))
+        return Take(features, alignment.resampled(len(features), stride))
+
+    def apply(self, features: np.ndarray, claim: Grammar, segmenter_features: np.ndarray) -> Take:
+        return self.compensation.checked(self.aligned(features, claim, segmenter_features))
 
     def describe(self) -> dict[str, Any]:
         return {
