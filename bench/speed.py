@@ -37,7 +37,7 @@ from tdsv.recipe.features import Features
 from tdsv.recipe.outputs import build
 from tdsv.recipe.si_training import SiTraining
 from tdsv.recipe.workers import Workers
-from tdsv.verifiers.nearest import distances
+from tdsv.verifiers.nearest import NearestNeighbour
 from tdsv.verifiers.phrase_hmm import PhraseHmm
 
 NAME = "speed"
@@ -148,6 +148,7 @@ def phrase_hmm() -> Iterator[Row]:
 def nearest_neighbour(experiment: Experiment) -> Iterator[Row]:
     backend = Backend(experiment, "nn-ml-channel")
     verifier, claims = backend.system().parts[0].verifier, experiment.claims(ENROLL)[:129]
+    assert isinstance(verifier, NearestNeighbour)
     *probes, test = (verifier.prepare(backend.utterance(ENROLL, *claimed).takes[0]) for claimed in claims)
     models = [verifier.enrol(probes[first : first + 2]) for first in range(0, 128, 2)]
     panel, rows, unmatched = verifier.panel(models), np.arange(64), verifier.state["unmatched"][0]
@@ -155,16 +156,15 @@ def nearest_neighbour(experiment: Experiment) -> Iterator[Row]:
     def by_scipy(model: dict[str, np.ndarray]) -> float:
         forward, backward = [], []
         for label in np.flatnonzero(np.diff(test["offsets"])):
-            theirs, mine = (side["frames"][slice(*side["offsets"][label : label + 2])] for side in (model, test))
-            table = cdist(theirs, mine, "sqeuclidean")
-            forward.append(table.min(axis=0) if len(theirs) else np.full(len(mine), unmatched))
+            theirs, mine = (slice(*side["offsets"][label : label + 2]) for side in (model, test))
+            table = cdist(model["frames"][theirs], test["frames"][mine], "sqeuclidean")
+            same_word = model["words"][theirs, None] == test["words"][mine]
+            table[~same_word & same_word.any(axis=0)] = np.inf
+            forward.append(table.min(axis=0) if len(table) else np.full(table.shape[1], unmatched))
             backward.append(table.min(axis=1))
-        return float(np.concatenate(forward).mean() + np.concatenate(backward).mean())
+        return float(np.concatenate(forward).mean() + np.ma.masked_invalid(np.concatenate(backward)).mean())
 
-    gap = np.abs(
-        distances(panel[0], panel[1], rows, test["frames"], test["offsets"], unmatched).sum(axis=1)
-        - list(map(by_scipy, models))
-    ).max()
+    gap = np.abs(verifier.distances(panel, rows, test).sum(axis=1) - list(map(by_scipy, models))).max()
     ours, theirs = best_of(lambda: verifier.score(panel, rows, test), 20), best_of(lambda: list(map(by_scipy, models)))
     yield Row(
         "Nearest-neighbour trial", "SciPy `cdist` by class", ours / 64, theirs / 64, f"distances differ by {gap:.0e}"

@@ -11,8 +11,8 @@ report:
     the baseline: [hmm-none]
     Li's best: [hmm-cms, hmm-rst, hmm-rst-static]
     Huang and Rao's best: [
-      nn-blind, nn-bussgang, nn-ml-channel, nn-ml-noise, nn-ml-both,
-      nn-blind-loose, nn-bussgang-loose, nn-ml-channel-loose, nn-ml-noise-loose, nn-ml-both-loose,
+      nn-blind, nn-bussgang, nn-ml-channel, nn-ml-noise, nn-ml-both, nn-ml-offset,
+      nn-blind-loose, nn-bussgang-loose, nn-ml-channel-loose, nn-ml-noise-loose, nn-ml-both-loose, nn-ml-offset-loose,
     ]
 
   # Operating points of the detection cost. This one is NIST SRE 2008's.

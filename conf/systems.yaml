@@ -12,6 +12,7 @@ compensations:
   ml-channel: {type: ml, channel: true, noise: false}
   ml-noise: {type: ml, channel: false, noise: true}
   ml-both: {type: ml, channel: true, noise: true}
+  ml-offset: {type: ml-offset}
 
 verifiers:
   phrase-hmm: {type: phrase-hmm}
@@ -42,6 +43,7 @@ calibration: {type: shared-conditions}
 # A system is an SI model and one or more parts, whose scores are fused.
 #   like        start from another system; a part set to null is left out
 #   norm, top   z, t or s normalisation of a part against training speakers; against the `top` nearest if given
+#   relevance   the cohort's deviations are drawn towards their usual value, as if by so many more speakers
 #   simulated   the part's verifier also learns from the simulated copies
 #   weights     the part's share of the score in known words, then in novel ones; learnt unless every part has them
 #   model       instead of training, take exp/OTHER/systems/NAME/model.tdsv from another experiment
@@ -61,12 +63,13 @@ systems:
   nn-none:
     si_model: olano
     parts:
-      main: {front_end: powers, compensation: none, verifier: nearest-neighbour, norm: s}
+      main: {front_end: powers, compensation: none, verifier: nearest-neighbour, norm: s, relevance: 30}
   nn-blind: {like: nn-none, parts: {main: {compensation: blind}}}
   nn-bussgang: {like: nn-none, parts: {main: {compensation: bussgang}}}
   nn-ml-channel: {like: nn-none, parts: {main: {compensation: ml-channel}}}
   nn-ml-noise: {like: nn-none, parts: {main: {compensation: ml-noise}}}
   nn-ml-both: {like: nn-none, parts: {main: {compensation: ml-both}}}
+  nn-ml-offset: {like: nn-none, parts: {main: {compensation: ml-offset}}}
 
   gmm-ubm:
     si_model: robust

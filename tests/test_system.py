@@ -81,9 +81,9 @@ def test_a_saved_system_and_voiceprint_give_the_same_scores(training, tmp_path):
 
 def test_held_out_speakers_are_in_no_fitted_part_or_cohort(training, monkeypatch):
     def watch(kind, name):
-        def watched(verifier, examples):
+        def watched(verifier, examples, *more):
             learnt.append({_number(example.speaker) for example in examples})
-            return original(verifier, examples)
+            return original(verifier, examples, *more)
 
         original = getattr(kind, name)
         monkeypatch.setattr(kind, name, watched)

@@ -16,10 +16,11 @@ from tdsv.hmm.chains import ChainModel
 from tdsv.hmm.hmmlearn_models import to_hmmlearn
 from tdsv.methods import unnest
 from tdsv.recipe.adaptation import plan
+from tdsv.scoring.cohort import Cohort
 from tdsv.scoring.logistic import fit_logistic
 from tdsv.scoring.normalisation import cohort_moments, normalise
 from tdsv.verifiers.gmm_ubm import GmmUbm
-from tdsv.verifiers.nearest import NearestNeighbour, distances
+from tdsv.verifiers.nearest import NearestNeighbour
 from tdsv.verifiers.phrase_hmm import PhraseHmm
 from tdsv.verifiers.supervector import Supervector
 from tdsv.verifiers.supervector.variability import Sparse, principal_directions
@@ -138,6 +139,45 @@ def test_adaptation_moves_a_phrase_hmm_towards_the_new_take(crowd, matched):
         np.testing.assert_allclose(adapted["mean"], (2 * model["mean"] + probe["frames"].mean(axis=0)) / 3, atol=1e-5)
 
 
+@pytest.mark.parametrize("enrolled", [(TEXT,), ("cd ab", "dab cd")], ids=["fixed", "prompted"])
+def test_adaptation_leaves_impostors_where_they_were(crowd, enrolled):
+    def rise(verifier):
+        rises = []
+        for owner in crowd[12:16]:
+            model = adapted = verifier.enrol([verifier.prepare(owner.say(text)) for text in enrolled])
+            for _ in range(4):
+                adapted = verifier.adapt(adapted, verifier.prepare(owner.say(TEXT)))
+            panel = verifier.panel([model, adapted])
+            rises += [np.diff(verifier.score(panel, np.arange(2), verifier.prepare(s.say(TEXT)))) for s in crowd[16:]]
+        return np.mean(rises)
+
+    assert abs(rise(fitted(PhraseHmm(), crowd))) < rise(fitted(PhraseHmm(reference_takes=0), crowd)) / 2
+
+
+def test_samples_follow_their_states_mixtures(rng):
+    mixtures, states = random_models(rng).mixtures, np.repeat([0, 3, 5], 4000)
+    frames, merged = mixtures.sample(states, rng).reshape(3, 4000, -1), mixtures.merged()
+    np.testing.assert_allclose(frames.var(axis=1), merged.variances[[0, 3, 5]], rtol=0.12)
+    assert np.abs((frames.mean(axis=1) - merged.means[[0, 3, 5]]) / frames.std(axis=1)).max() < 0.06
+
+
+def test_a_small_cohorts_deviations_are_drawn_together_and_prompts_are_not_its_phrases(crowd):
+    examples = [example for speaker in crowd[:4] for example in speaker.examples(TEXT, 3)]
+    verifier = fitted(GmmUbm(gaussians=4), crowd)
+    members, probes = Cohort.gather(verifier, examples, False), [verifier.prepare(s.say(TEXT)) for s in crowd[12:]]
+    plain, drawn = (
+        np.array([Cohort(verifier, members, None, 200, relevance).test_side(probe, ()) for probe in probes])
+        for relevance in (0, 12)
+    )
+    np.testing.assert_allclose(drawn[:, 0], plain[:, 0])
+    assert np.var(drawn[:, 1] ** 2) == pytest.approx(np.var(plain[:, 1] ** 2) / 16)  # 4 speakers' worth in 16
+
+    examples += [example for speaker in crowd[:4] for example in speaker.examples("dab ab", 3)]
+    for prompted in (False, True):
+        cohort = Cohort(verifier, Cohort.gather(verifier, examples, prompted), None, 200, 0)
+        assert np.array_equal(*(cohort.test_side(probes[0], words) for words in ((), tuple(TEXT.split())))) == prompted
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_an_adapting_test_never_reaches_its_own_or_an_earlier_score(seed):
     rng = np.random.default_rng(seed)
@@ -156,17 +196,20 @@ def test_an_adapting_test_never_reaches_its_own_or_an_earlier_score(seed):
 def test_nearest_neighbour_distances_match_scipy(seed):
     rng = np.random.default_rng(seed)
     verifier = NearestNeighbour()
-    verifier.state = {"classes": np.array([8])}
+    verifier.state = {"classes": np.array([8]), "unmatched": np.array([1.5])}
     enrolled, test = (rng.uniform(0, 0.4, (n, 14)).astype(np.float32) for n in (60, 25))
     theirs, mine = rng.integers(0, 6, 60), rng.integers(2, 8, 25)
-    table = np.where(theirs[:, None] == mine, cdist(enrolled, test, "sqeuclidean"), np.inf)
+    their_words, my_words = rng.integers(0, 3, 60), rng.integers(1, 4, 25)
+    same_state = theirs[:, None] == mine
+    same_node = same_state & (their_words[:, None] == my_words)
+    may_meet = np.where(same_node.any(axis=0), same_node, same_state)
+    table = np.where(may_meet, cdist(enrolled, test, "sqeuclidean"), np.inf)
     forward, backward = np.nan_to_num(table.min(axis=0), posinf=1.5), table.min(axis=1)
-    other, model, probe = (
-        verifier.by_class(test, mine),
-        verifier.by_class(enrolled, theirs),
-        verifier.by_class(test, mine),
-    )
-    found = distances(*verifier.panel([other, model]), np.array([1]), probe["frames"], probe["offsets"], 1.5)
+    halves = [
+        verifier.by_class(enrolled[half], theirs[half], their_words[half]) for half in np.arange(60).reshape(2, 30)
+    ]
+    probe = verifier.by_class(test, mine, my_words)
+    found = verifier.distances(verifier.panel([probe, verifier.enrol(halves)]), np.array([1]), probe)
     np.testing.assert_allclose(found[0], [forward.mean(), backward[np.isfinite(backward)].mean()], rtol=1e-5)
 
 

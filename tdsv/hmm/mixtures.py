@@ -56,6 +56,13 @@ class Mixtures:
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         return np.arange(offsets[-1]) + np.repeat(self.offsets[states] - offsets[:-1], sizes), offsets
 
+    def sample(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A frame from each of `states`."""
+        # Each state's weights sum to 1, so state s owns the stretch from s to s + 1 of their running sum.
+        rows = np.cumsum(self.weights).searchsorted(states + rng.random(len(states)))
+        rows = rows.clip(self.offsets[states], self.offsets[states + 1] - 1)
+        return rng.normal(self.means[rows], np.sqrt(self.variances[rows])).astype(np.float32)
+
     def log_likelihoods(self, features: np.ndarray) -> np.ndarray:
         """[states, frames]."""
         return kernels.mix(self.coefficients @ expand(features), self.offsets, False)

@@ -155,7 +155,9 @@ class Backend(ExperimentOutput):
         parts = []
         for source, spec in zip(sources, self.spec.parts.values(), strict=True):
             methods = source.features.front_end, source.fitting.fitted(), config.verifiers[spec.verifier]
-            parts.append(Part(*methods, spec.norm, spec.top, spec.simulated, weights=spec.weights))
+            parts.append(
+                Part(*methods, spec.norm, spec.top, spec.simulated, weights=spec.weights, relevance=spec.relevance)
+            )
         calibration = config.calibration if self.spec.calibrated else None
         system = System(self.name, sources[0].alignments.segmenter(), parts, config.checks_of(self.spec), calibration)
         examples = [example for subset in self._training_sets for example in self.examples(subset)]

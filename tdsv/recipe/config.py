@@ -73,6 +73,7 @@ class PartSpec(_Section):
     verifier: Name
     norm: Norm | None = None
     top: int | None = Field(None, ge=2)
+    relevance: float = Field(0.0, ge=0)
     simulated: bool = False
     weights: tuple[PositiveFloat, PositiveFloat] | None = None
 

@@ -28,14 +28,16 @@ class Part:
     cohort_probes: int = 200  # the most cohort takes that a voiceprint is scored against
     cohort: Cohort | None = None
     weights: tuple[float, float] | None = None  # in the fusion, for known and for novel words; none if it is learnt
+    relevance: float = 0.0  # cohort speakers' worth of belief that every deviation is the usual one
 
-    def fitted(self, training: Sequence[Example[Take]]) -> "Part":
+    def fitted(self, training: Sequence[Example[Take]], prompted: bool = False) -> "Part":
         verifier = self.verifier.untrained()
         training = [example for example in training if self.simulated or not example.simulated]
         verifier.fit(training)
-        cohort = (
-            Cohort(verifier, Cohort.gather(verifier, training), self.top, self.cohort_probes) if self.norm else None
-        )
+        if not self.norm:
+            return replace(self, verifier=verifier)
+        members = Cohort.gather(verifier, training, prompted)
+        cohort = Cohort(verifier, members, self.top, self.cohort_probes, self.relevance)
         return replace(self, verifier=verifier, cohort=cohort)
 
     def enrol(self, probes: Sequence[Arrays], words: Words) -> Arrays:
@@ -68,6 +70,7 @@ class Part:
             "simulated": self.simulated,
             "cohort_probes": self.cohort_probes,
             "weights": self.weights,
+            "relevance": self.relevance,
         }
 
     def to_arrays(self) -> Arrays:
@@ -82,6 +85,7 @@ class Part:
     def restore(cls, description: dict[str, Any], arrays: Arrays) -> "Part":
         verifier = Verifier.restore(description["verifier"], unnest("verifier", arrays))
         norm, top, probes = description["norm"], description["top"], description["cohort_probes"]
+        relevance = description.get("relevance", 0.0)
         return cls(
             FrontEnd.restore(description["front_end"], unnest("front_end", arrays)),
             Compensation.restore(description["compensation"], unnest("compensation", arrays)),
@@ -90,6 +94,7 @@ class Part:
             top,
             description["simulated"],
             probes,
-            Cohort(verifier, unnest("cohort", arrays), top, probes) if norm else None,
+            Cohort(verifier, unnest("cohort", arrays), top, probes, relevance) if norm else None,
             tuple(description["weights"]) if description.get("weights") else None,
+            relevance,
         )

@@ -73,7 +73,7 @@ class Training:
         return replace(self.untrained, parts=parts, checks=checks)
 
     def _fit_part(self, index: int) -> Arrays:
-        return _fitted_part(self.untrained, index, self.examples).to_arrays()
+        return self._fitted_part(index, self.examples).to_arrays()
 
     def _fit_checks(self) -> Arrays:
         checks = [check.untrained() for check in self.untrained.checks]
@@ -84,28 +84,26 @@ class Training:
     def _hold_out(self, speakers: set[str], lines: slice) -> Arrays:
         others = [example for example in self.examples if example.speaker not in speakers]
         held_out = [example for example in self.examples if example.speaker in speakers and example.speed == 1]
-        parts = [_fitted_part(self.untrained, index, others) for index in range(len(self.untrained.parts))]
+        parts = [self._fitted_part(index, others) for index in range(len(self.untrained.parts))]
         return _as_arrays(_trials(replace(self.untrained, parts=parts), held_out, self.prompted, lines))
 
     def _try_calibration_set(self, share: int, results: Results) -> Arrays:
         system, lines = self._uncalibrated(results), slice(share, None, _CALIBRATION_TASKS)
         return _as_arrays(_trials(system, self.calibration_set, self.prompted, lines, as_given=share == 0))
 
-
-def _fitted_part(system: System, index: int, examples: Examples) -> Part:
-    return system.parts[index].fitted(
-        [example.viewed(lambda utterance: utterance.takes[index]) for example in examples]
-    )
+    def _fitted_part(self, index: int, examples: Examples) -> Part:
+        takes = [example.viewed(lambda utterance: utterance.takes[index]) for example in examples]
+        return self.untrained.parts[index].fitted(takes, self.prompted)
 
 
 def _as_arrays(trials: Sequence[Trials]) -> Arrays:
     return Trials.joined(trials).to_arrays() if trials else {}
 
 
-def recalibrated(system: System, examples: Examples, prompted: bool = False) -> System:
+def recalibrated(system: System, examples: Examples, prompted: bool = False, language: str = "") -> System:
     """`system` calibrated on other speakers' calls. A format-1 calibration gives way to today's."""
-    if not isinstance(system.calibration, SharedConditions):
-        system = replace(system, calibration=SharedConditions())
+    settings = system.calibration if isinstance(system.calibration, SharedConditions) else SharedConditions()
+    system = replace(system, calibration=replace(settings, language=language or settings.language))
     return _calibrated(system, _trials(system, examples, prompted, slice(None)))
 
 

@@ -1,6 +1,6 @@
 """Li's verifier: a speaker-dependent HMM of the phrase, against speaker-independent phone HMMs (Eq. 8–10)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -31,6 +31,7 @@ class _Target:
     log_stay: np.ndarray
     log_leave: np.ndarray
     colouring: np.ndarray  # [dimensions, dimensions + 1], from [1, frame] to the frame that is scored
+    drift: float  # what adaptation has added to anyone's score
 
 
 class PhraseHmm(Verifier, name="phrase-hmm"):
@@ -44,8 +45,10 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
     frames_per_gaussian: int = setting("frames_per_gaussian", default=200)
     rst: bool = setting("rst", default=False)
     passes: int = setting("passes", default=10)  # of enrolment, with one Gaussian a state and again with all
+    # Drawn from the background, to measure what an adaptation adds to anyone's score; with 0 it is not taken off.
+    reference_takes: int = setting("reference_takes", default=8)
 
-    upgrades = (added(passes=10),)
+    upgrades = (added(passes=10), added(reference_takes=8))
     positive = ("states_per_phone", "gaussians", "variance_scale", "background_gaussians", "frames_per_gaussian")
 
     def fit(self, training: Sequence[Example[Take]]) -> None:
@@ -72,14 +75,17 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
             raise Unscorable("no speech", code="no_speech")
         starts, spans = alignment.phone_starts(), alignment.word_spans()
         length = alignment.decoder.models.states_per_phone
-        probe = {
-            "frames": frames,
+        layout = {
             "phones": np.column_stack(
                 [starts, [*starts[1:], len(frames)], alignment.states[starts] // length * length]
             ),
             "words": from_strings([word for word, _, _ in spans]),
             "word_edges": np.array([0] + [end for _, _, end in spans]),
         }
+        return self._probe(layout, frames)
+
+    def _probe(self, layout: Arrays, frames: np.ndarray) -> Arrays:
+        probe = layout | {"frames": frames}
         if self.rst:
             test = rst.moments(frames)
             frames = (frames - test.mean) @ rst.matrix_power(test.covariance, -0.5)
@@ -108,6 +114,25 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         return model
 
     def adapt(self, model: Arrays, probe: Arrays) -> Arrays:
+        """A model that has heard more fits everyone better. That drift is taken off, so one threshold still holds."""
+        updated = self._updated(model, probe)
+        if not self.reference_takes:
+            return updated
+        panel = self.panel([model, updated])
+        scores = np.array([self.score(panel, np.arange(2), each) for each in self._references(probe)])
+        gain = np.nan_to_num(np.mean(scores[:, 1] - scores[:, 0]))  # none if the model cannot judge these words
+        for index in set(_units_of(model, tuple(to_strings(probe["words"])))):
+            updated[f"{index}/drift"] = model.get(f"{index}/drift", np.zeros(1)) + gain
+        return updated
+
+    def _references(self, probe: Arrays) -> Iterator[Arrays]:
+        """The probe's phones at the same times, as nobody in particular would say them."""
+        length, rng = self.background.states_per_phone, np.random.default_rng(0)
+        states = [state + np.arange(end - first) * length // (end - first) for first, end, state in probe["phones"]]
+        for _ in range(self.reference_takes):
+            yield self._probe(probe, self.background.mixtures.sample(np.concatenate(states), rng))
+
+    def _updated(self, model: Arrays, probe: Arrays) -> Arrays:
         """Count-weighted updates of the HMM, from frames matched to it, and of R_train and m_train."""
         model, units = dict(model), to_strings(model["units"])
         if self.rst:
@@ -139,11 +164,8 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
     @staticmethod
     def chain(model: Arrays, claim: Words) -> ChainModel | None:
         """The HMM of the claimed phrase, or those of its words in a row; none if the model lacks them."""
-        units = to_strings(model["units"])
-        wanted = [" ".join(claim)] if " ".join(claim) in units else claim
-        if not set(wanted) <= set(units):
-            return None
-        return ChainModel.joined([ChainModel.from_arrays(unnest(str(units.index(unit)), model)) for unit in wanted])
+        chains = [ChainModel.from_arrays(unnest(str(index), model)) for index in _units_of(model, claim)]
+        return ChainModel.joined(chains) if chains else None
 
     def target(self, model: Arrays, claim: Words) -> _Target | None:
         chain = self.chain(model, claim)
@@ -156,7 +178,8 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
         linear = chain.linear_coefficients(self.variance) @ colouring
         quadratic = -0.5 * (colouring[1:].T / self.variance) @ colouring[1:]
         log_stay, log_leave = np.log([chain.stay, 1 - chain.stay], dtype=np.float32)
-        return _Target(linear.astype(np.float32), quadratic.ravel(), log_stay, log_leave, colouring[1:])
+        drift = np.mean([model.get(f"{index}/drift", np.zeros(1)) for index in _units_of(model, claim)])
+        return _Target(linear.astype(np.float32), quadratic.ravel(), log_stay, log_leave, colouring[1:], float(drift))
 
     def score(self, panel: PerClaim[_Target | None], rows: np.ndarray, probe: Arrays) -> np.ndarray:
         scores = np.full(len(rows), np.nan)
@@ -170,7 +193,8 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
                 background = self.background_scores(matched.transpose(0, 2, 1), probe["phones"])
             else:
                 background = probe["background"]
-            scores[list(places)] = (self.target_scores(targets, probe) - background) / len(probe["frames"])
+            ratios = (self.target_scores(targets, probe) - background) / len(probe["frames"])
+            scores[list(places)] = ratios - [target.drift for target in targets]
         return scores
 
     def target_scores(self, targets: Sequence[_Target], probe: Arrays) -> np.ndarray:
@@ -211,6 +235,13 @@ class PhraseHmm(Verifier, name="phrase-hmm"):
             total += kernels.chain_scores(chains, log_stay[states], log_leave[states], np.arange(count + 1) * length)
             total += log_leave[state + length - 1]
         return total
+
+
+def _units_of(model: Arrays, claim: Words) -> list[int]:
+    """The model's HMM of the phrase, or those of its words; none if it lacks any."""
+    units = to_strings(model["units"])
+    wanted = [" ".join(claim)] if " ".join(claim) in units else claim
+    return [units.index(unit) for unit in wanted] if set(wanted) <= set(units) else []
 
 
 def _stored(moments: rst.Moments) -> Arrays:
