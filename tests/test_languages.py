@@ -4,6 +4,7 @@ import random
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import espeakng_loader
@@ -210,3 +211,13 @@ def test_one_text_with_two_pronunciations_is_identified_under_each(tmp_path):
 def test_prompts_take_no_language(tmp_path):
     with pytest.raises(TdsvError, match="prompted digits"):
         tdsv.Voices(tmp_path / "voices.db").enrolment("ann", prompted=True, language="de")
+
+
+def test_another_language_than_the_calibrations_needs_a_higher_score(tmp_path):
+    voices = tdsv.Voices(tmp_path / "store", policy=ONE_FILE)
+    for name, language in ("ann", "en-GB"), ("bo", "de"):
+        voices.enrol(name, takes(), PHRASE, rate=8000, language=language)
+    assert voices.adapt("bo", say(3), rate=8000).adapted
+    english, german = (voices._claimant(name) for name in ("ann", "bo"))
+    assert german.threshold() - 1 == pytest.approx(english.threshold()) == english.system.threshold(0.01)
+    assert replace(german.system.calibration, language="de-AT").margin("de") == 0

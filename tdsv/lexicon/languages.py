@@ -29,8 +29,12 @@ def language_code(language: str) -> str:
     return language.lower().replace("_", "-")
 
 
+def without_region(language: str) -> str:
+    return language_code(language).partition("-")[0]
+
+
 def is_english(language: str) -> bool:
-    return language_code(language).partition("-")[0] == "en"
+    return without_region(language) == "en"
 
 
 def foreign_readings(text: str, known: Container[str] = ()) -> list[tuple[str, ...]]:

@@ -70,6 +70,10 @@ class Calibration(Method):
         """The condition of one recording. A voiceprint keeps the mean of its takes'."""
         raise NotImplementedError
 
+    def margin(self, language: str) -> float:
+        """What a phrase in that language adds to every threshold."""
+        return 0.0
+
     def stacked(self, enrolled: Sequence[np.ndarray]) -> np.ndarray:
         """The conditions of several voiceprints, one a row."""
         return np.array(enrolled)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tdsv.errors import TdsvError
+from tdsv.lexicon.languages import without_region
 from tdsv.methods import added, setting
 from tdsv.scoring import conditions
 from tdsv.scoring.bounds import rate_bounds, threshold_for
@@ -40,12 +41,18 @@ class SharedConditions(Calibration, name="shared-conditions"):
     peer_relevance: float = setting("peer_relevance", default=1.5)  # so many peers count as much as calibration does
     peer_spread: float = setting("peer_spread", default=0.7)  # the usual deviation of their scores
     most_relief: float = setting("most_relief", default=1.7)  # that they can add to a score
+    language: str = setting("language", default="en")  # of the calls that it was fitted on
+    # Log odds. Impostors come nearer in sounds that the models have not learnt, and no trial here shows how near.
+    foreign_margin: float = setting("foreign_margin", default=1.0)
 
-    upgrades = (added(peer_relevance=1.5, peer_spread=0.7, most_relief=1.7),)
+    upgrades = (added(peer_relevance=1.5, peer_spread=0.7, most_relief=1.7), added(language="en", foreign_margin=1.0))
     positive = ("line_takes", "quantile", "confidence", "peer_relevance")
 
     def measure(self, found: Found) -> np.ndarray:
         return conditions.measure(found.phrase.samples, found.observations.alignment, found.front_end.step_ms)
+
+    def margin(self, language: str) -> float:
+        return 0.0 if without_region(language) == without_region(self.language) else self.foreign_margin
 
     def stacked(self, enrolled: Sequence[np.ndarray]) -> np.ndarray:
         """A voiceprint that was made under another calibration has unknown conditions."""

@@ -1,7 +1,7 @@
 """Enrolling a speaker, take by take. Nothing is stored until the end."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -233,7 +233,8 @@ class Enrolment:
                 raise TdsvError(cause, code="too_few_takes")
         else:
             self._require_length(next(iter(attempts.values())).claim)
-        return self._system.enrol([attempt.probe for attempt in attempts.values()])
+        voiceprint = self._system.enrol([attempt.probe for attempt in attempts.values()])
+        return replace(voiceprint, language=self.request.language)
 
     def save(self, store: Transaction, voiceprint: Voiceprint) -> Enrolled:
         replaced = self._replaced(store)

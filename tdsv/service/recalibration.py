@@ -27,4 +27,4 @@ def recalibrated(system: System, calls: Path, language: str = "en", given: UserL
     for each in utterances:
         load = cache(partial(system.align, Recording(each.load), Grammar.of(said[each.id], lexicon)))
         examples.append(Example(each.speaker, each.id, said[each.id], load, each.call, genders.get(each.speaker)))
-    return training.recalibrated(system, examples)
+    return training.recalibrated(system, examples, language=language)

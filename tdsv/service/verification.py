@@ -73,7 +73,7 @@ class Claimant:
         return stream
 
     def verify(self, audio: Audio, rate: float | None, channel: int | None, adapt: bool, streamed: bool) -> Decision:
-        threshold = self.system.threshold(self.policy.false_accept_rate)
+        threshold = self.threshold()
         if self.speaker.locked:
             return self._unjudged(ledger.locked_out(self.speaker, self.read_at))
         try:
@@ -95,6 +95,10 @@ class Claimant:
             rejection = Decision("reject", "the phrase was not said", speaker=self.speaker.name, code="wrong_words")
             judged = replace(judged, decision=rejection)
         return self.record(judged)
+
+    def threshold(self) -> float:
+        threshold, calibration = self.system.threshold(self.policy.false_accept_rate), self.system.calibration
+        return threshold + (calibration.margin(self.voiceprint.language) if calibration else 0)
 
     def holds_phrase(self, samples: np.ndarray) -> bool:
         """The voice is not scored, so it tells a caller nothing that a rejection would have to pay for."""

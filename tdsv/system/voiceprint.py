@@ -16,11 +16,12 @@ class Voiceprint(Stored):
     parts: list[Arrays]
     checks: dict[str, Arrays]  # by the name of their evidence
     conditions: np.ndarray  # the mean of the takes'
+    language: str = "en"
 
     kind = "voiceprint"
 
     def describe(self) -> dict[str, Any]:
-        return {"words": self.claim.words, "pronunciations": self.claim.pronunciations}
+        return {"words": self.claim.words, "pronunciations": self.claim.pronunciations, "language": self.language}
 
     def to_arrays(self) -> Arrays:
         arrays = {"conditions": self.conditions, **nest("parts", nest_list(self.parts))}
@@ -38,4 +39,5 @@ class Voiceprint(Stored):
             unnest_list(unnest("parts", arrays)),
             {name: unnest(name, checks) for name in names},
             arrays["conditions"],
+            description.get("language", "en"),
         )
