@@ -12,7 +12,7 @@ import large_corpus
 import yaml
 from experiments import experiment
 from pages import publish
-from timing import ROOT, best_of, duration, measured, once
+from timing import ROOT, best_of, duration, measured
 
 import tdsv
 from tdsv.commands.shell import Parser, run
@@ -81,7 +81,7 @@ def commands(corpora: Path, scratch: Path) -> None:
         [
             "`identify` among 10,000",
             f"{duration(seconds)}, {peak:.0f} MB",
-            duration(once(lambda: voices.identify(call))),
+            duration(best_of(lambda: voices.identify(call))),
         ]
     )
     rows.append(

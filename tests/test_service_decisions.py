@@ -13,6 +13,7 @@ import pytest
 import soundfile
 import soxr
 from callers import (
+    FORMAT_1,
     IMPOSTORS,
     ONE_FILE,
     OTHER,
@@ -32,6 +33,8 @@ import tdsv
 from tdsv.corpus.datadir import read_data_dir
 from tdsv.errors import FLOOR_SCORE
 from tdsv.service.judging import Attempt
+from tdsv.service.roster import NEAREST
+from tdsv.service.store import Transaction
 from tdsv.system import BUNDLED_MODEL
 
 pytestmark = pytest.mark.xdist_group("service")
@@ -184,6 +187,32 @@ def test_identification_looks_across_phrases(voices):
     assert voices.identify(say(3), rate=8000).speaker == "ann"
     assert voices.identify(say(3, other, OTHER), rate=8000).speaker == name
     assert voices.identify(say(3, other, OTHER), text=PHRASE, rate=8000).speaker is None
+
+
+@pytest.mark.parametrize("old", [False, True], ids=["bundled", "format-1"])
+def test_identification_in_a_crowd_reads_few_voiceprints_and_follows_changes(tmp_path, monkeypatch, old):
+    model, text = FORMAT_1 / "fused.tdsv" if old else None, "my voice is my password"
+    policy = replace(ONE_FILE, false_accept_rate=0.1)
+    voices, elsewhere = (tdsv.Voices(tmp_path / "store", model, policy) for _ in range(2))
+    for number, voice in enumerate(IMPOSTORS[:2]):
+        voices.enrol(number, takes(text, voice), text, rate=8000)
+    with voices._store.transaction("voiceprints") as store:
+        for number in range(2, 2 * NEAREST + 2):
+            speaker = store.speaker(str(number % 2))
+            store.add(replace(speaker, name=str(number)), {"voiceprint": store.blob(speaker, "voiceprint")})
+    assert not voices.identify(say(3, text), rate=8000)
+
+    elsewhere.enrol("ann", takes(text), text, rate=8000)
+    read, voiceprints = [], Transaction.voiceprints
+    monkeypatch.setattr(Transaction, "voiceprints", lambda *given: read.extend(given[1]) or voiceprints(*given))
+    found = voices.identify(say(3, text), rate=8000)
+    assert found.score == voices.verify("ann", say(3, text), rate=8000).score and len(read) == 1 + NEAREST
+    tdsv.Voices(voices.store, policy=replace(policy, max_failures=1)).verify("ann", say(3, text, OTHER), rate=8000)
+    assert voices.identify(say(3, text), rate=8000).score < found.score  # she is locked out
+    elsewhere.unlock("ann")
+    assert voices.identify(say(3, text), rate=8000).score == found.score
+    elsewhere.delete("ann")
+    assert voices.identify(say(3, text), rate=8000).score < found.score
 
 
 def blas_threads():

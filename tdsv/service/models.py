@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tdsv.errors import InputError, TdsvError
 from tdsv.service.peers import Phrases
+from tdsv.service.roster import Roster
 from tdsv.service.speakers import Speaker
 from tdsv.service.store import Transaction, digest_of
 from tdsv.system import Panel, System, Voiceprint
@@ -25,7 +26,7 @@ class Models:
         self._path = path
         self._systems: dict[str, System] = {}  # by digest, so that another process's recalibration is noticed
         self._digests: tuple[str, dict[str, str]] = "", {}  # as they were at a revision of the store
-        self.phrases = Phrases()
+        self.phrases, self.roster = Phrases(), Roster()
         self._voiceprints: dict[str, bytes] = {}  # by their revision
         self.shaped = lru_cache(maxsize=_MOST_VOICEPRINTS)(_shaped)
 

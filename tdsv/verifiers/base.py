@@ -42,6 +42,10 @@ class Verifier(Method):
         """A short vector that points the same way for voices of one kind, whatever they say; empty if it has none."""
         return np.zeros(0)
 
+    def directions(self, models: Sequence[Arrays], words: Words) -> np.ndarray | None:
+        """A unit row for each model or probe of `words`, if products of such rows rank voices much as scores do."""
+        return None
+
     def panel(self, models: Sequence[Arrays]) -> Any:
         return models
 

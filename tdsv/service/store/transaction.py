@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, Literal, NamedTuple, get_args
 
-from sqlalchemy import Row, Select, bindparam, or_, select
+from sqlalchemy import Row, Select, Text, bindparam, or_, select
 
 from tdsv.errors import InputError
 from tdsv.service.speakers import Speaker, folded_name
@@ -42,6 +43,9 @@ _SHARING = (
     .order_by(speakers.c.enrolled_at)
     .limit(bindparam("most"))
 )
+_IDS = bindparam("ids", type_=Text, expanding=True)
+_ENROLLED_AT = select(speakers.c.id, speakers.c.enrolled_at).where(speakers.c.id.in_(_IDS))
+_VOICEPRINTS = rows_of(blobs).where(blobs.c.speaker.in_(_IDS), blobs.c.kind == "voiceprint")
 _DELETE_SPEAKER = speakers.delete().where(speakers.c.id == bindparam("id"))
 _DELETE_BLOBS = blobs.delete().where(blobs.c.speaker == bindparam("id"))
 _MODELS = rows_of(models)
@@ -78,11 +82,6 @@ class Transaction(Rows):
     def with_id(self, speaker_id: str) -> Speaker | None:
         rows = self.fetch(_WITH_ID, id=speaker_id)
         return self._speaker_of(rows[0]) if rows else None
-
-    def still_holds(self, speaker: Speaker) -> bool:
-        """Whether the speaker has been neither deleted nor enrolled afresh since they were read."""
-        found = self.with_id(speaker.id)
-        return found is not None and found.enrolled_at == speaker.enrolled_at
 
     def speakers(self) -> list[Speaker]:
         return sorted(map(self._speaker_of, self.fetch(_EVERYONE)), key=lambda speaker: speaker.name)
@@ -128,13 +127,21 @@ class Transaction(Rows):
 
     def blobs(self, speaker: Speaker, *kinds: Kind) -> list[bytes]:
         rows = {(row.speaker, row.kind): row for row in self.run(_blobs_of(kinds), speaker=speaker.id).all()}
-        contents = []
-        for kind in kinds:
-            what = f"the {kind.replace('_', ' ')} of {speaker.name!r}"
-            if (speaker.id, kind) not in rows:
-                raise self.damaged(what)
-            contents.append(self.secret(blobs, rows[speaker.id, kind], what))
-        return contents
+        return [self._content(speaker, kind, rows.get((speaker.id, kind))) for kind in kinds]
+
+    def voiceprints(self, wanted: Sequence[Speaker]) -> list[tuple[Speaker, bytes]]:
+        """Of those who have been neither deleted nor enrolled afresh since they were read."""
+        by_id = {speaker.id: speaker for speaker in wanted}
+        now_enrolled = dict(self.run(_ENROLLED_AT, ids=list(by_id)).all())
+        rows = {row.speaker: row for row in self.run(_VOICEPRINTS, ids=list(by_id)).all()}
+        held = [speaker for speaker in wanted if now_enrolled.get(speaker.id) == speaker.enrolled_at]
+        return [(speaker, self._content(speaker, "voiceprint", rows.get(speaker.id))) for speaker in held]
+
+    def _content(self, speaker: Speaker, kind: Kind, row: Row[Any] | None) -> bytes:
+        what = f"the {kind.replace('_', ' ')} of {speaker.name!r}"
+        if row is None:
+            raise self.damaged(what)
+        return self.secret(blobs, row, what)
 
     def put_blob(self, speaker: Speaker, kind: Kind, content: bytes) -> None:
         """A new voiceprint changes `speaker.revision`, so the speaker must be updated too."""

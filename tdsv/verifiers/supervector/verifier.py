@@ -8,7 +8,7 @@ import numpy as np
 
 from tdsv.compensation import Take
 from tdsv.grouping import grouped, subsample
-from tdsv.methods import Arrays, added, from_strings, setting, to_strings
+from tdsv.methods import Arrays, Words, added, from_strings, setting, to_strings
 from tdsv.scoring.cohort import cohort_voices
 from tdsv.scoring.comparison import Comparison
 from tdsv.scoring.normalisation import cohort_moments, normalise
@@ -114,6 +114,10 @@ class Supervector(SoundStatistics, name="supervector"):
     def _sparse(self, statistics: Arrays) -> Sparse:
         return Sparse(statistics["sounds"], self._scaled(statistics))
 
+    def directions(self, models: Sequence[Arrays], words: Words) -> np.ndarray:
+        sounds = models[0]["sounds"]
+        return self._voices(models, sounds, self._space_for(sounds.tobytes()))
+
     def panel(self, models: Sequence[Arrays]) -> PerClaim[_Vector]:
         return PerClaim(models)
 
@@ -138,9 +142,12 @@ class Supervector(SoundStatistics, name="supervector"):
             cosines = normalise(cosines, np.array([model.moments for model in models])[:, None], test.moments)
         return Comparison(cosines[:, 0].astype(float), cosines[:, 1:], sizes / sizes.sum(), novelty)
 
-    def _vectors(self, statistics: Sequence[Arrays], sounds: np.ndarray, space: Space) -> list[_Vector]:
+    def _voices(self, statistics: Sequence[Arrays], sounds: np.ndarray, space: Space) -> np.ndarray:
         supervectors = [among(sounds, each["sounds"], self._scaled(each)).ravel() for each in statistics]
-        voices = space.voices(np.array(supervectors, np.float32))
+        return space.voices(np.array(supervectors, np.float32))
+
+    def _vectors(self, statistics: Sequence[Arrays], sounds: np.ndarray, space: Space) -> list[_Vector]:
+        voices = self._voices(statistics, sounds, space)
         top = max(round(self.top * len(space.cohort)), self.least_top)
         with np.errstate(invalid="ignore"):
             mean, deviation = cohort_moments(voices @ space.cohort.T, top).T

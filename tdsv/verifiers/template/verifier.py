@@ -15,7 +15,7 @@ from tdsv.hmm.warping import warp
 from tdsv.kernel import kernel
 from tdsv.methods import Arrays, Words, from_strings, setting, to_strings
 from tdsv.scoring.comparison import Comparison
-from tdsv.verifiers.algebra import unit_rows
+from tdsv.verifiers.algebra import means_by_label, unit_rows
 from tdsv.verifiers.base import Example, PerClaim, Verifier, enough_speakers
 from tdsv.verifiers.template.codebook import Codebook
 from tdsv.verifiers.template.frames import TrainingFrames, chosen_examples
@@ -23,6 +23,7 @@ from tdsv.verifiers.template.projections import content_projection, voice_projec
 from tdsv.verifiers.template.words import WordFrames, from_words, merged, to_words
 
 _LEAST_STRENGTH = 0.2
+_PIECES_A_WORD = 8
 _STRENGTH_FRAMES, _USUAL_FRAMES = 100, 130
 
 
@@ -138,6 +139,17 @@ class Template(Verifier, name="template"):
 
     def place(self, model: Arrays) -> np.ndarray:
         return model["places"].mean(axis=0)
+
+    def directions(self, models: Sequence[Arrays], words: Words) -> np.ndarray:
+        """The mean voice in equal pieces of each word, which stand in for the warp."""
+        first_piece = {word: index * _PIECES_A_WORD for index, word in enumerate(dict.fromkeys(words))}
+        rows = []
+        for model in models:
+            spans = zip(to_strings(model["words"]), np.diff(model["ends"], prepend=0).tolist(), strict=True)
+            pieces = [first_piece.get(word, 0) + np.arange(length) * _PIECES_A_WORD // length for word, length in spans]
+            voice = model["voice"].astype(np.float32)
+            rows.append(means_by_label(voice, np.concatenate(pieces), len(first_piece) * _PIECES_A_WORD).ravel())
+        return unit_rows(np.array(rows))
 
     def panel(self, models: Sequence[Arrays]) -> PerClaim[_Laid | None]:
         return PerClaim(models)
