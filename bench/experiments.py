@@ -8,7 +8,16 @@ from typing import Any
 import yaml
 from timing import ROOT, measured
 
-_FOLDERS = {"wuw-edits": "wuw", "wuw-unseen": ".", "cnorm-sim": "dspspeech", "cnorm-sim-noisy": "dspspeech"}
+from tdsv.recipe.config import load_config
+from tdsv.recipe.experiment import Experiment
+
+_SIMULATED = ("cnorm-sim", "cnorm-sim-noisy", "cnorm-matched", "demo-rv1-matched", "li-matched")
+_FOLDERS = {"wuw-edits": "wuw", "wuw-unseen": ".", **dict.fromkeys(_SIMULATED, "dspspeech")}
+
+
+def opened(name: str) -> Experiment:
+    """One that `experiment` has run, to read its archives."""
+    return Experiment(load_config(), ROOT / "data" / name, ROOT / "exp" / name)
 
 
 def experiment(

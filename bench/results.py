@@ -1,4 +1,4 @@
-"""Measure every system, and write the tables and the DET plot of docs/results.md."""
+"""Measure our own systems, and write the tables and the DET plot of docs/results.md."""
 
 from functools import partial
 from pathlib import Path
@@ -18,17 +18,7 @@ from tdsv.evaluation.scores import scores_for
 from tdsv.files import write_lines
 
 table = partial(publish, "docs/results.md")
-HMM = ["hmm-none", "hmm-cms", "hmm-rst", "hmm-rst-static"]
-NN = ["nn-none", "nn-blind", "nn-bussgang", "nn-ml-channel", "nn-ml-noise", "nn-ml-both"]
-ADAPTED, LOOSE, BEST = [f"{name}-adapt" for name in HMM], [f"{name}-loose" for name in NN], ["gmm-ubm", "default"]
-LI = {"hmm-none": "5.98 / 3.94", "hmm-cms": "3.03 / 1.96", "hmm-rst": "2.61 / 1.80"}
-HUANG = {
-    "nn-none": "21.7 / 23.3",
-    "nn-blind": "– / 8.7",
-    "nn-bussgang": "– / 4.7",
-    "nn-ml-channel": "3.4 / 3.6",
-    "nn-ml-noise": "7.0 / 7.8",
-}
+BEST = ["gmm-ubm", "default"]
 PEERS = {"kaldi-gmm-ubm-snorm": "Kaldi GMM-UBM, S-norm", "resemblyzer-snorm": "Resemblyzer, S-norm"}
 
 
@@ -89,30 +79,6 @@ def span(draws: Any) -> str:
     return f"{100 * low:.1f} to {100 * high:.1f}"
 
 
-def rst_conditions(corpora: Path, calls: Any) -> None:
-    rows: list[list[Any]] = [["Real calls, all", *(calls[name] for name in HMM)]]
-    rows += [
-        [f"Real calls, {kind} type of phone", *(calls[n]["splits"][f"phones={kind}"] for n in HMM)]
-        for kind in ("same", "different")
-    ]
-    conditions: dict[str, dict[str, Any]] = {
-        "same phone, 3 words": {"test_phones": "same"},
-        "same phone, 3 words, 10 dB noise": {"test_phones": "same", "snr_db": 10},
-        "other phones, 2 words": {"words": 2},
-        "other phones, 3 words": {},
-        "other phones, 6 words": {"words": 6},
-        "other phones, 3 words, 10 dB noise": {"snr_db": 10},
-    }
-    for number, (title, options) in enumerate(conditions.items()):
-        results = experiment(corpora, "dspspeech", HMM, f"rst-{number}", {"corpora": {"dspspeech": options}})
-        rows.append([f"Simulated: {title}", *(results[name] for name in HMM)])
-    table(
-        "rst",
-        ["Tests", *HMM],
-        [[title, *(f"{r['mean_speaker_eer']:.2f}" for r in results)] for title, *results in rows],
-    )
-
-
 def main() -> None:
     parser = Parser(prog="bench/run.sh results", description=__doc__)
     parser.add_argument(
@@ -126,19 +92,11 @@ def main() -> None:
     if arguments.quick:
         return
     ablation = yaml.safe_load((ROOT / "bench/ablation.yaml").read_text())
-    parts, extras = (
-        list(ablation["systems"]),
-        {
-            "wuw": HMM + ADAPTED + NN + LOOSE,
-            "cnorm-sim": NN + LOOSE,
-            "cnorm-sim-noisy": NN + LOOSE,
-            "dspspeech": HMM + ADAPTED,
-        },
-    )
+    parts = list(ablation["systems"])
     main_runs = {
-        corpus: experiment(corpora, corpus, BEST + more + parts, config=ablation) for corpus, more in extras.items()
+        corpus: experiment(corpora, corpus, BEST + parts, config=ablation)
+        for corpus in ("wuw", "cnorm-sim", "cnorm-sim-noisy", "dspspeech")
     }
-    calls, clean, noisy, phrases = main_runs.values()
     table(
         "ablation",
         ["System", *main_runs],
@@ -147,7 +105,7 @@ def main() -> None:
 
     edits = experiment(corpora, "wuw-edits", ["default"])["default"]
     wrong = {
-        "another phrase": calls["default"]["splits"]["type=wrong-phrase"],
+        "another phrase": main_runs["wuw"]["default"]["splits"]["type=wrong-phrase"],
         "any one edit": edits,
     }
     wrong |= {
@@ -156,29 +114,6 @@ def main() -> None:
         if name.startswith("condition=")
     }
     table("words", list(wrong), [[f"{result['eer']:.2f}" for result in wrong.values()]])
-
-    def both(results: Any, names: tuple[str, str], measure: str) -> str:
-        return " / ".join(f"{results[name][measure]:.2f}" for name in names)
-
-    rows = [
-        [n[0], LI.get(n[0], ""), *(both(r, n, "mean_speaker_eer") for r in (phrases, calls))]
-        for n in zip(HMM, ADAPTED, strict=True)
-    ]
-    table("li", ["System", "Published", "dspspeech", "wuw"], rows)
-    rows = [
-        [
-            n[0],
-            HUANG.get(n[0], ""),
-            *(both(r, n, "eer") for r in (clean, noisy, calls)),
-            f"{clean[n[1]]['word_accuracy']:.0f}",
-            f"{clean[n[0]]['identification_accuracy']:.0f}",
-        ]
-        for n in zip(NN, LOOSE, strict=True)
-    ]
-    table(
-        "huang", ["System", "Published", "cnorm-sim", "cnorm-sim-noisy", "wuw", "Words right %", "Identified %"], rows
-    )
-    rst_conditions(corpora, calls)
 
 
 if __name__ == "__main__":

@@ -54,15 +54,30 @@ corpora:
     commit: "8165959c"
     train_speakers: 12
     phones: *phones
-    snr_db: null          # of noise added to the tests
+    margin_seconds: 0.08  # of the recording that is kept on each side of a word
+    phone_scale: 1.0      # times the decibels of each phone's response
+    snr_db: null          # of noise added to the tests, before the phone
     noises: [pink]        # white, pink, brown or recordings, used in turn
+    line_snr_db: null     # of white noise added to every call, after the phone
+    level_spread_db: 0.0  # the most that a call's level differs from the usual one
   cnorm-sim-noisy:
     <<: *dspspeech
     snr_db: 10
-  dspspeech:
+  cnorm-matched:
+    <<: *dspspeech
+    phone_scale: 0.5
+  demo-rv1-matched:
+    <<: *dspspeech
+    phone_scale: 0.1
+    snr_db: 15
+  dspspeech: &li
     <<: *dspspeech
     words: 3              # in a phrase, 2 to 6
     test_phones: different   # from the first of `phones`, which enrols; or same; or none, for no simulator
+  li-matched:
+    <<: *li
+    words: 4
+    phone_scale: 0.4
   fsdd:
     url: https://github.com/Jakobovski/free-spoken-digit-dataset
     commit: "26eb9aaf"

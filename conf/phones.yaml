@@ -5,6 +5,8 @@
 #   carbon            carbon-microphone distortion, 0 (default) to 1
 #   codec             ulaw (default), alaw, gsm or none
 #   noise, snr_db     white, pink, brown or an audio file, at this level under the active speech
+#   level_db          the line's gain (default 0); wander_db: its deviation within an utterance
+#   line_noise, line_snr_db   as noise, but added after the handset and the line's gain
 # The four responses have a standard deviation of about 8 dB across the band. They were fixed before any
 # error rate was measured, and training never draws them: changing one changes the published protocols.
 phones:

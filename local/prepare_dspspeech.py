@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from dspspeech_words import CREDIT, NOTES, TAKES, DspOptions, noise_notes, read_words
+from dspspeech_words import CREDIT, NOTES, TAKES, DspOptions, condition_notes, on_line, read_words, scaled_phones
 from pydantic import Field
 
 from tdsv.corpus.api import LINE, Corpus, Handset, Request, in_noise, through
@@ -16,14 +16,14 @@ class LiOptions(DspOptions):
     test_phones: Literal["different", "same", "none"] = "different"
 
 
-def prepare(request: Request) -> Corpus:
-    options = request.parse(LiOptions)
+def prepare(request: Request, kind: type[LiOptions] = LiOptions) -> Corpus:
+    options = request.parse(kind)
     takes, training, evaluated = read_words(request, options)
     phrases = [tuple(takes.vocabulary[(first + step) % 6] for step in range(options.words)) for first in (0, 3)]
     simulated = options.test_phones != "none"
-    phones = request.phones_named(options.phones) | {"line": LINE} if simulated else {}
+    phones = scaled_phones(request, options) | {"line": LINE} if simulated else {}
     test_phones = options.phones[1:] if options.test_phones == "different" else options.phones[:1]
-    corpus = Corpus(CREDIT, protocol="li", phones=phones, notes=NOTES + noise_notes(options))
+    corpus = Corpus(CREDIT, protocol="li", phones=phones, notes=NOTES + condition_notes(options))
     for turn, speaker in enumerate(training + evaluated):
         for take in TAKES:
             if speaker in training:
@@ -34,6 +34,7 @@ def prepare(request: Request) -> Corpus:
                 part, call, name = corpus.test, f"call{take:02}", test_phones[take % len(test_phones)]
             snr_db = options.snr_db if part is corpus.test else None
             phone = in_noise(phones.get(name, NO_PHONE), options.noises, snr_db, turn + take)
+            phone = on_line(phone, options, f"{speaker} {call}")
             for number, phrase in enumerate(phrases, 1):
                 said = takes.phrase(speaker, take, phrase, f"p{number}-t{take:02}", call)
                 part.append(said if phone == NO_PHONE else through(said, name if simulated else None, phone))

@@ -133,6 +133,19 @@ def test_cnorm_sim_keeps_takes_prompts_and_phones_apart(script, dspspeech, tmp_p
     assert Counter(each.channel for each in corpus.test) == dict.fromkeys(PHONES, 24)
 
 
+@pytest.mark.parametrize(("name", "enrolment_phones"), [("cnorm-matched", 4), ("demo-rv1-matched", 1)])
+def test_the_matched_conditions_decide_by_call(script, dspspeech, tmp_path, name, enrolment_phones):
+    options = {"train_speakers": 1, "phone_scale": 0.5, "line_snr_db": 30, "level_spread_db": 6}
+    corpus = script(name)(Request(dspspeech, tmp_path, tmp_path, PHONES, options, 1))
+    assert not takes(corpus.enroll) & takes(corpus.test)
+    assert len({each.channel for each in corpus.enroll}) == enrolment_phones
+    assert {len(corpus.test_calls[trial.test]) for trial in corpus.trials} == {4} and len(corpus.trials) == 2 * 2 * 16
+    lines = {(each.call, each.source.phone.level_db) for each in corpus.test}
+    assert len(lines) == len({level for _, level in lines}) == 32 and max(abs(level) for _, level in lines) <= 6
+    phone = corpus.test[0].source.phone
+    assert phone.line_snr_db == 30 and np.allclose(phone.response_db, np.multiply(PHONES["bright"].response_db, 0.5))
+
+
 def test_cnorm_sim_noisy_differs_only_in_its_tests(dspspeech, tmp_path):
     noises = [str(noise_file(tmp_path / "street.wav")), "white"]
     clean = Prepared("cnorm-sim", dspspeech, tmp_path / "clean", train_speakers=1)

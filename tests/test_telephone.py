@@ -41,6 +41,21 @@ def test_each_phone_has_the_strong_response_that_it_reports(name):
     assert 6.5 < np.std(measured[band]) < 10
 
 
+def test_line_noise_is_not_coloured_by_the_handset_and_does_not_follow_the_level():
+    phone = {"response_db": (15, -15), **WIRE}
+    clean, noisy = heard(WHITE, **phone), heard(WHITE, **phone, line_noise="white", line_snr_db=20)
+    assert snr_db(clean, noisy) == pytest.approx(20, abs=0.5)
+    assert np.std(spectrum_db(noisy - clean)[1][2:-2]) < 0.5
+    quiet = heard(WHITE, **phone, line_noise="white", line_snr_db=20, level_db=-6)
+    assert snr_db(clean, quiet) == pytest.approx(14, abs=0.5)
+
+
+def test_the_level_wanders_by_its_deviation():
+    steady, wandering = heard(np.tile(TONE, 20), **WIRE), heard(np.tile(TONE, 20), **WIRE, wander_db=3)
+    gains_db = 20 * np.log10(wandering[4::4000] / steady[4::4000])
+    assert np.std(gains_db) == pytest.approx(3, rel=0.2)
+
+
 def test_the_band_is_cut_at_both_ends():
     frequencies, power = spectrum_db(heard(WHITE, codec="none"))
     level = dict(zip(frequencies, power - power[32], strict=True))
