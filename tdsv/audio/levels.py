@@ -3,14 +3,19 @@
 import numpy as np
 
 from tdsv.audio import RATE
+from tdsv.kernel import kernel
 
 BLOCK = RATE // 50
 DIGITAL_SILENCE_DB = -110.0
 
 
+@kernel
 def block_levels(samples: np.ndarray) -> np.ndarray:
-    """Decibels under full scale of each whole 20 ms."""
-    return 10 * np.log10(samples[: len(samples) // BLOCK * BLOCK].reshape(-1, BLOCK).var(axis=1) + 1e-12)
+    """Decibels under full scale of each whole 20 ms. A live line asks for a few at a time."""
+    levels = np.empty(len(samples) // BLOCK)
+    for block in range(len(levels)):
+        levels[block] = 10 * np.log10(samples[block * BLOCK : (block + 1) * BLOCK].var() + 1e-12)
+    return levels
 
 
 def noise_and_speech_db(levels: np.ndarray) -> tuple[float, float]:

@@ -9,8 +9,7 @@ import numpy as np
 
 from tdsv.audio import RATE
 from tdsv.audio.chunks import Chunk, ChunkDecoder, Encoding
-from tdsv.audio.levels import BLOCK
-from tdsv.kernel import kernel
+from tdsv.audio.levels import BLOCK, block_levels
 from tdsv.service.decisions import Policy
 from tdsv.service.guard import api_call
 
@@ -81,7 +80,7 @@ class Stream(Generic[Result]):
         """The quick half of `feed`, for an event loop. If it returns True, call `feed(b"")`, which may be slow."""
         self._audio.feed(chunk)
         blocks = len(self._levels) + len(self._later_levels)
-        self._later_levels += _block_levels(self._audio.since(blocks * BLOCK)).tolist()
+        self._later_levels += block_levels(self._audio.since(blocks * BLOCK)).tolist()
         self._advance()
         return self._due
 
@@ -115,15 +114,6 @@ class Stream(Generic[Result]):
         self._last_pause, self._loudest = pause_start, -math.inf
         self._blocks_read += pause_start
         return True
-
-
-@kernel
-def _block_levels(samples: np.ndarray) -> np.ndarray:
-    """As `levels.block_levels`, whose overhead on a frame or two would cost a quarter as much as scoring the call."""
-    levels = np.empty(len(samples) // BLOCK)
-    for block in range(len(levels)):
-        levels[block] = 10 * np.log10(samples[block * BLOCK : (block + 1) * BLOCK].var() + 1e-12)
-    return levels
 
 
 def _is_pause(loudest: float, ranked: list[float]) -> bool:
