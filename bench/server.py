@@ -157,20 +157,20 @@ async def live_calls(server: Server, protocol: str, calls: list[Call], lines: in
             outcome = await http.ask(f"GET /v1/attempts/{ticket['id']}")
             delays.append(1000 * (clock() - started - call.last_frame * FRAME_SECONDS))
             assert outcome["result"]["code"] == call.code, outcome
-            if len(delays) in (count // 10, count):
+            if len(delays) in (count // 10, count // 2, count):
                 marks[len(delays)] = server.megabytes(), np.array([clock(), server.cpu_seconds(), time.process_time()])
         http.close()
 
     player = asyncio.create_task(exchange.run())
     await asyncio.gather(*map(line, range(lines)))
     player.cancel()
-    (early_memory, early), (late_memory, late) = marks.values()
+    megabytes, (early, _, late) = zip(*marks.values(), strict=True)
     seconds, server_cpu, own_cpu = late - early
     return [
         protocol,
         f"{0.9 * count / seconds:.0f}",
         *(f"{delay:.0f} ms" for delay in np.percentile(delays[:count], [50, 99, 100])),
-        f"{early_memory:.0f} MB, {late_memory:.0f} MB",
+        ", ".join(f"{each:.0f}" for each in megabytes),
         f"{server_cpu / seconds:.2f} + {own_cpu / seconds:.2f}",
     ]
 
@@ -192,7 +192,7 @@ def main() -> None:
         for protocol in PROTOCOLS:
             with serving(store, 2) as server:
                 rows.append(uvloop.run(live_calls(server, protocol, calls, arguments.lines, 10 * arguments.lines)))
-    header = ["Line", "Calls a second", "Median", "99th percentile", "Worst", "Memory after 200 and 2,000 calls"]
+    header = ["Line", "Calls a second", "Median", "99th percentile", "Worst", "MB after 200, 1,000 and 2,000 calls"]
     header += ["Cores used by server + callers"]
     publish("docs/speed.md", "server-calls" if arguments.lines == 200 else "none", header, rows)
 

@@ -307,6 +307,12 @@ def test_enrolling_take_by_take_and_prompts_that_belong_to_attempts(server):
     assert error_of(server.http.post(f"/v1/enrolments/{given_up}/takes")) == (404, "unknown_enrolment")
 
 
+def test_workers_keep_to_a_core_each_only_if_they_fill_them(server):
+    cores = os.sched_getaffinity(0)
+    expected = [[core] for core in sorted(cores)] if len(cores) == 2 else [sorted(cores)] * 2
+    eventually(lambda: sorted(sorted(os.sched_getaffinity(worker)) for worker in server.workers()) == expected)
+
+
 def test_metrics_count_every_worker_even_one_that_died(server, ann):
     def counts():
         accepts = server.metric("tdsv_decisions_total", decision="accept", code="match")

@@ -28,7 +28,7 @@ class Settings:
     public_url: str | None = _option(str, None, "the address at which Twilio reaches this server through a proxy")
     tls_cert: str | None = _option(str, None, "a PEM file of the certificate chain, to serve HTTPS")
     tls_key: str | None = _option(str, None, "a PEM file of its private key")
-    workers: int = _option(int, min(os.cpu_count() or 1, 4), "processes")
+    workers: int = _option(int, min(len(os.sched_getaffinity(0)), 4), "processes")
     max_calls: int = _option(int, 250, "live calls at once")
     max_uploads: int = _option(int, 100, "requests with audio at once, queued ones included")
     max_requests: int = _option(int, 1000, "requests of any kind at once")

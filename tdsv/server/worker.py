@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import socket
+from contextlib import suppress
 from functools import partial
 
 import uvicorn
@@ -52,6 +53,7 @@ class Worker(uvicorn.Server):
         for each in STOP_SIGNALS:
             signal.signal(each, signal.SIG_DFL)
         self._backend.start_worker(number)
+        _settle_on_core(number, self._backend.settings.workers)
         self.run([http, telephony])
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -83,3 +85,13 @@ class Worker(uvicorn.Server):
             await asyncio.sleep(_FETCH_SECONDS)
         self._backend.stopped = True
         await super().shutdown(sockets)
+
+
+def _settle_on_core(worker: int, workers: int) -> None:
+    """Threads that wake each other across cores, at each of NumPy's releases of the GIL, triple a busy call's delay."""
+    with suppress(OSError):  # a sandbox may forbid either
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # a thread that wakes waits for its turn
+        cores = sorted(os.sched_getaffinity(0))
+        if workers % len(cores) == 0:  # otherwise the kernel shares them out better
+            os.sched_setaffinity(0, {cores[worker % len(cores)]})
