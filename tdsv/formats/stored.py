@@ -43,8 +43,8 @@ class Stored:
             raise TdsvError(f"damaged: it lacks {missing}", code="damaged") from None
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path | str) -> Self:
         try:
-            return cls.from_bytes(path.read_bytes())
+            return cls.from_bytes(Path(path).read_bytes())
         except TdsvError as error:
             raise InputError(path, str(error), code=error.code) from None

@@ -100,4 +100,5 @@ def train_chain(
         return ChainModel((sums + 0.1 * state_means) / (counts[..., None] + 0.1), counts, visits)
 
     single = from_durations(np.ones(states), 1).refitted(takes, variance, passes)
-    return from_durations(single.counts[:, 0], gaussians).refitted(takes, variance, passes)
+    durations = single.counts[:, 0].round()  # or the processor's rounding would place a frame that is on an edge
+    return from_durations(durations, gaussians).refitted(takes, variance, passes)
