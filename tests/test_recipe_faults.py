@@ -89,6 +89,12 @@ def test_a_rerun_prints_what_the_steps_do_and_misses_no_change(clean):
     np.testing.assert_array_equal(clean.scores("hmm-cms"), clean.expected)
 
 
+def test_any_system_can_be_added_to_a_finished_experiment(clean):
+    systems = " ".join(f"{name} {name}-loose" for name in load_config().systems if name.startswith("nn-"))
+    listed = shell(clean.directory, "steps/list_finished.sh", "--systems", systems, "data/demo", "exp/demo").stdout
+    assert "stage 0" in listed and "stage 2" not in listed
+
+
 @pytest.mark.parametrize(
     ("module", "edited", "counts"),
     [

@@ -53,11 +53,19 @@ class Compensated(ArkOutput):
     def copies_nothing(self) -> bool:
         return isinstance(self.experiment.config.compensations[self.compensation], NoCompensation)
 
+    @property
+    def _follows_calls(self) -> bool:
+        return self.experiment.config.compensations[self.compensation].follows_calls
+
     def needs(self) -> Sequence[Output]:
         return [self.fitting, self.features, self.alignments]
 
     def inputs(self) -> Any:
-        return self._calls() or None
+        if not self._follows_calls:
+            return None
+        return [
+            (each.id, each.speaker, each.call) for each in self.experiment.utterances(self.alignments.subset).values()
+        ]
 
     def items(self) -> dict[str, Any]:
         if self.copies_nothing:
@@ -70,7 +78,7 @@ class Compensated(ArkOutput):
 
         A test that is decoded under several claims is left out: none of them is what the line would have expected.
         """
-        if not self.experiment.config.compensations[self.compensation].follows_calls:
+        if not self._follows_calls:
             return []
         utterances = self.experiment.utterances(self.alignments.subset)
         claims = grouped(self.alignments.items().values(), lambda claimed: claimed[0])
