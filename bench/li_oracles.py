@@ -1,6 +1,7 @@
 """Experiments that the recipe must not offer, on a finished run of Li's protocol. Each gives per-speaker EERs in %."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -78,23 +79,52 @@ def adaptation(experiment: Experiment) -> dict[str, float]:
     }
 
 
-def covariance(experiment: Experiment) -> dict[str, float]:
-    """RST with R_test from all five of the caller's tests on that phone, as if the phrase were five times as long."""
-    cms, trials = Trials(experiment, "hmm-cms"), Trials(experiment, "hmm-rst")
-    rates = {"hmm-cms": cms.eer(cms.scores(cms.models)), "hmm-rst": trials.eer(trials.scores(trials.models))}
-    utterances = experiment.utterances(TEST)
+def transform(experiment: Experiment) -> dict[str, float]:
+    """RST taken apart. `hmm-rst-cms` is the same transform in a system that has subtracted every utterance's mean."""
+    cms, printed, centred = (Trials(experiment, name) for name in ("hmm-cms", "hmm-rst", "hmm-rst-cms"))
+    return {
+        "hmm-cms": cms.eer(cms.scores(cms.models)),
+        "hmm-rst": printed.eer(printed.scores(printed.models)),
+        "Its translation alone": _translated(printed),
+        "Its rotation and scale, after CMS": centred.eer(centred.scores(centred.models)),
+        "The same, with the enrolment takes transformed too": _with_matched_enrolment(centred),
+        "The same, with the covariance of five tests": _with_pooled_covariance(centred, experiment),
+    }
+
+
+def _translated(trials: Trials) -> float:
+    moved = copy(trials)
+    moved.tests = {
+        claimed: probe | trials.verifier.columns(probe["frames"] - probe["frames"].mean(axis=0))
+        for claimed, probe in trials.tests.items()
+    }
+    identity = {"covariance": np.eye(len(trials.verifier.variance))}
+    return moved.eer(moved.scores([model | identity for model in trials.models]))
+
+
+def _with_matched_enrolment(trials: Trials) -> float:
+    verifier, models = trials.verifier, []
+    for model, takes in zip(trials.models, trials.enrolments.values(), strict=True):
+        models.append(verifier.enrol([take | {"frames": verifier.matched(model, take["frames"])} for take in takes]))
+    return trials.eer(trials.scores(models))
+
+
+def _with_pooled_covariance(trials: Trials, experiment: Experiment) -> float:
+    """R_test comes from all five of the caller's tests on that phone."""
+    utterances, pooled = experiment.utterances(TEST), copy(trials)
 
     def occasion(claimed: Claimed) -> object:
         utterance = utterances[claimed[0]]
         return utterance.speaker, utterance.channel, utterance.text, claimed[1]
 
+    pooled.tests = {}
     for alike in grouped(trials.tests, occasion).values():
         moments = [rst.moments(trials.tests[claimed]["frames"]) for claimed in alike]
         whitening = rst.matrix_power(rst.training_moments(moments).covariance, -0.5)
         for claimed, own in zip(alike, moments, strict=True):
             probe = trials.tests[claimed]
-            probe |= trials.verifier.columns((probe["frames"] - own.mean) @ whitening)
-    return rates | {"hmm-rst, with five tests' covariance": trials.eer(trials.scores(trials.models))}
+            pooled.tests[claimed] = probe | trials.verifier.columns((probe["frames"] - own.mean) @ whitening)
+    return pooled.eer(pooled.scores(trials.models))
 
 
 def _claimed(trial: Trial) -> Claimed:

@@ -1,6 +1,7 @@
 """Set the two papers' systems beside the published figures, and isolate each cause; the tables go in docs/papers.md."""
 
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ table = partial(publish, "docs/papers.md")
 HMM = ["hmm-none", "hmm-cms", "hmm-rst", "hmm-rst-static"]
 NN = ["nn-none", "nn-blind", "nn-bussgang", "nn-ml-channel", "nn-ml-noise", "nn-ml-both", "nn-ml-offset"]
 ADAPTED, LOOSE = [f"{name}-adapt" for name in HMM], [f"{name}-loose" for name in NN]
+RST_AFTER_CMS = {"systems": {"hmm-rst-cms": {"like": "hmm-rst", "parts": {"main": {"compensation": "cms"}}}}}
 EVERY_FRAME = {"noise_margin_db": -200, "acoustic_scale": 1}
 
 
@@ -50,10 +52,19 @@ def li(corpora: Path) -> None:
     ]
     table("li", ["System", "Published", "li-matched", "Real calls", "Harsh phones"], rows)
 
-    columns = {title: opened(name) for title, name in {"li-matched": "li-matched", "Harsh phones": "dspspeech"}.items()}
-    for name, oracle in {"adaptation": li_oracles.adaptation, "covariance": li_oracles.covariance}.items():
-        rates = [oracle(each) for each in columns.values()]
-        table(name, ["", *columns], [[row, *(f"{each[row]:.2f}" for each in rates)] for row in rates[0]])
+    columns = {"li-matched": "li-matched", "Real calls": "wuw", "Harsh phones": "dspspeech"}
+    for name in columns.values():
+        experiment(corpora, name, ["hmm-cms", "hmm-rst", "hmm-rst-cms"], config=RST_AFTER_CMS, stop=5)
+    side_by_side(
+        "transform", {title: li_oracles.transform(opened(name, RST_AFTER_CMS)) for title, name in columns.items()}
+    )
+    del columns["Real calls"]  # a model has too few tests there
+    side_by_side("adaptation", {title: li_oracles.adaptation(opened(name)) for title, name in columns.items()})
+
+
+def side_by_side(name: str, columns: dict[str, dict[str, float]]) -> None:
+    rows = [[row, *(f"{rates[row]:.2f}" for rates in columns.values())] for row in next(iter(columns.values()))]
+    table(name, ["", *columns], rows)
 
 
 def rst(corpora: Path) -> None:
@@ -89,6 +100,17 @@ def huang(corpora: Path) -> None:
     table("huang", [*header, "DEMO_RV1, published", "demo-rv1-matched", "Real calls"], rows)
 
 
+def gate(corpora: Path) -> None:
+    ranges, bases = (25, 20, 15, 10), ("nn-none", "nn-ml-noise")
+    config: dict[str, Any] = {"verifiers": {}, "systems": {}}
+    for base, db in product(bases, ranges):
+        config["verifiers"][f"within-{db}"] = {"type": "nearest-neighbour", "within_db": db}
+        config["systems"][f"{base}-{db}"] = {"like": base, "parts": {"main": {"verifier": f"within-{db}"}}}
+    results = experiment(corpora, "demo-rv1-matched", list(config["systems"]), config=config)
+    rows = [[base, *(f"{results[f'{base}-{db}']['eer']:.1f}" for db in ranges)] for base in bases]
+    table("gate", ["System", *(f"{db} dB" for db in ranges)], rows)
+
+
 def stress(corpora: Path) -> None:
     runs = {name: experiment(corpora, name, NN) for name in ("cnorm-sim", "cnorm-sim-noisy")}
     table("stress", ["Corpus", *NN], [[name, *(f"{runs[name][each]['eer']:.1f}" for each in NN)] for name in runs])
@@ -112,6 +134,31 @@ def line_noise(corpora: Path) -> None:
     table("line", ["Line", "nn-blind", "nn-ml-channel", "The same, with every frame trusted"], rows)
 
 
+def held_out(corpora: Path) -> None:
+    passes = {f"nn-ml-channel-{count}": {"type": "ml", "passes": count} for count in (1, 12)}
+    conditions: dict[str, tuple[dict[str, Any], list[str]]] = {
+        "CNORM": ({}, ["nn-none", "nn-blind", "nn-bussgang", "nn-ml-channel"]),
+        "CNORM, with line noise at 25 dB": (
+            {"line_snr_db": 25, "level_spread_db": 6},
+            ["nn-blind", "nn-ml-channel-1", "nn-ml-channel", "nn-ml-channel-12"],
+        ),
+        "DEMO_RV1": ({"protocol": "demo-rv1", "phone_scale": 0.1, "snr_db": 15}, ["nn-none", "nn-ml-noise"]),
+        "Li, two words at 20 dB": (
+            {"protocol": "li", "phone_scale": 0.4, "words": 2, "snr_db": 20},
+            ["hmm-cms", "hmm-cms-adapt", "hmm-rst", "hmm-rst-static"],
+        ),
+    }
+    experiment(corpora, "an4", [], stop=0)
+    rows = []
+    for number, (title, (options, systems)) in enumerate(conditions.items()):
+        config = variants("compensation", "nn-none", passes) | {"training": {"data": "data/an4"}}
+        config["corpora"] = {"fsdd-matched": options | {"train_speakers": 0}}
+        results = experiment(corpora, "fsdd-matched", systems, f"held-out-{number}", config)
+        measure = "mean_speaker_eer" if options.get("protocol") == "li" else "eer"
+        rows += [[title * (name == systems[0]), name, with_interval(results[name], measure, 1)] for name in systems]
+    table("held-out", ["Condition", "System", "EER %"], rows)
+
+
 def causes(corpora: Path) -> None:
     systems = ["nn-none", "nn-bussgang", "nn-ml-channel"]
     experiment(corpora, "cnorm-matched", systems, stop=5)
@@ -125,9 +172,9 @@ def causes(corpora: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (li, rst, huang, stress, line_noise, causes)}
+    parts = {part.__name__: part for part in (li, rst, huang, gate, stress, line_noise, held_out, causes)}
     parser = Parser(prog="bench/run.sh papers", description=__doc__)
-    parser.add_argument("corpora", metavar="CORPORA", type=Path, help="a directory that holds wuw/ and dspspeech/")
+    parser.add_argument("corpora", metavar="CORPORA", type=Path, help="holds wuw/, dspspeech/, fsdd/ and an4/")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), help="remake only these tables")
     arguments = parser.parse_args()
     for name in arguments.only:

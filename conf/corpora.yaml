@@ -78,9 +78,16 @@ corpora:
     <<: *li
     words: 4
     phone_scale: 0.4
+  fsdd-matched:
+    <<: *li
+    url: &fsdd_url https://github.com/Jakobovski/free-spoken-digit-dataset
+    commit: &fsdd_commit "26eb9aaf"
+    train_speakers: 3
+    phone_scale: 0.5
+    protocol: cnorm       # or demo-rv1, or li
   fsdd:
-    url: https://github.com/Jakobovski/free-spoken-digit-dataset
-    commit: "26eb9aaf"
+    url: *fsdd_url
+    commit: *fsdd_commit
     train_speakers: 3     # 0 evaluates all six with the bundled model
     takes: 20             # of each digit; the original has 50
   an4:

@@ -19,6 +19,8 @@ NOTES = [
     "Genders are unknown, so impostors are of either.",
 ]
 
+Spoken = tuple[WordTakes, list[str], list[str]]  # the takes, the training speakers and the evaluated ones
+
 
 class DspOptions(Repository):
     url: str = "https://github.com/zhongyuchen/DSPSpeech-20"
@@ -33,8 +35,8 @@ class DspOptions(Repository):
     level_spread_db: float = Field(0.0, ge=0, le=20)
 
 
-def read_words(request: Request, options: DspOptions) -> tuple[WordTakes, list[str], list[str]]:
-    """The takes, and the training and the evaluated speakers. A speaker with a duplicated file is left out."""
+def read_words(request: Request, options: DspOptions) -> Spoken:
+    """A speaker with a duplicated file is left out."""
     paths = {}
     for path in sorted((corpus_root(request, options, "speech_data") / "speech_data").glob("*/[!.]*")):
         found = re.search(r"[-_](\d\d)[-_](\d\d)\.(wav|flac)$", path.name, re.IGNORECASE)

@@ -4,9 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from dspspeech_words import CREDIT, NOTES, TAKES, DspOptions, condition_notes, on_line, read_words, scaled_phones
+from dspspeech_words import CREDIT, NOTES, TAKES, DspOptions, Spoken, condition_notes, on_line, scaled_phones
 
-from tdsv.corpus.api import LINE, Corpus, Handset, Request, Utterance, WordTakes, calls_of_several, in_noise, through
+from tdsv.corpus.api import (
+    LINE,
+    Corpus,
+    Handset,
+    Request,
+    Utterance,
+    WordTakes,
+    calls_of_several,
+    cnorm_protocol,
+    default_models,
+    default_trials,
+    in_noise,
+    through,
+)
 
 FIRST_TAKES, TEST_TAKES = TAKES[:12], TAKES[12:]
 
@@ -25,16 +38,32 @@ class Calls:
         return [through(each, name, phone) for each in said]
 
 
-def calls_corpus(
+def cnorm_corpus(request: Request, options: DspOptions, spoken: Spoken) -> Corpus:
+    enrolment = [(name, FIRST_TAKES[turn :: len(options.phones)]) for turn, name in enumerate(options.phones)]
+    corpus = _calls_corpus(request, options, spoken, "cnorm", enrolment)
+    cnorm_protocol(corpus)
+    return corpus
+
+
+def demo_rv1_corpus(request: Request, options: DspOptions, spoken: Spoken) -> Corpus:
+    enrolment = [(options.phones[0], takes) for takes in (FIRST_TAKES[-4:-2], FIRST_TAKES[-2:])]
+    corpus = _calls_corpus(request, options, spoken, "demo-rv1", enrolment)
+    corpus.models = default_models(corpus)
+    corpus.trials = default_trials(corpus)
+    return corpus
+
+
+def _calls_corpus(
     request: Request,
     options: DspOptions,
+    spoken: Spoken,
     protocol: Literal["cnorm", "demo-rv1"],
     enrolment: Sequence[tuple[str, Sequence[int]]],
 ) -> Corpus:
     """`enrolment` has the phone and the takes of each call. Each pair of test takes calls through every phone."""
-    takes, training, evaluated = read_words(request, options)
+    takes, training, evaluated = spoken
     calls, phones = Calls(takes, options), scaled_phones(request, options)
-    notes = [*NOTES, "A decision covers the four prompts of a call. Each test take is heard through every phone."]
+    notes = [*NOTES, "Each test take is heard through every phone."]
     notes += condition_notes(options)
     corpus = Corpus(CREDIT, protocol=protocol, prompted=True, phones=phones | {"line": LINE}, notes=notes)
     for speaker in training:
@@ -51,5 +80,13 @@ def calls_corpus(
     return corpus
 
 
-def decide_by_call(corpus: Corpus) -> None:
+def decided_by_call(corpus: Corpus) -> Corpus:
     corpus.trials = [trial for trial in corpus.trials or () if trial.test in corpus.test_calls]
+    corpus.notes.append("A decision covers the four prompts of a call.")
+    return corpus
+
+
+def decided_by_phrase(corpus: Corpus) -> Corpus:
+    corpus.trials = [trial for trial in corpus.trials or () if trial.test not in corpus.test_calls]
+    corpus.test_calls = {}
+    return corpus

@@ -3,11 +3,11 @@
 Nobody disguises their voice, as the paper's callers did.
 """
 
-from dspspeech_words import DspOptions
-from huang_calls import FIRST_TAKES, calls_corpus, decide_by_call
+from dspspeech_words import DspOptions, read_words
+from huang_calls import decided_by_call, demo_rv1_corpus
 from pydantic import NonNegativeFloat
 
-from tdsv.corpus.api import Corpus, Request, default_models, default_trials
+from tdsv.corpus.api import Corpus, Request
 
 
 class NoisyOptions(DspOptions):
@@ -17,9 +17,4 @@ class NoisyOptions(DspOptions):
 
 def prepare(request: Request) -> Corpus:
     options = request.parse(NoisyOptions)
-    enrolment = [(options.phones[0], takes) for takes in (FIRST_TAKES[-4:-2], FIRST_TAKES[-2:])]
-    corpus = calls_corpus(request, options, "demo-rv1", enrolment)
-    corpus.models = default_models(corpus)
-    corpus.trials = default_trials(corpus)
-    decide_by_call(corpus)
-    return corpus
+    return decided_by_call(demo_rv1_corpus(request, options, read_words(request, options)))

@@ -2,7 +2,17 @@
 
 from typing import Literal
 
-from dspspeech_words import CREDIT, NOTES, TAKES, DspOptions, condition_notes, on_line, read_words, scaled_phones
+from dspspeech_words import (
+    CREDIT,
+    NOTES,
+    TAKES,
+    DspOptions,
+    Spoken,
+    condition_notes,
+    on_line,
+    read_words,
+    scaled_phones,
+)
 from pydantic import Field
 
 from tdsv.corpus.api import LINE, Corpus, Handset, Request, in_noise, through
@@ -18,7 +28,11 @@ class LiOptions(DspOptions):
 
 def prepare(request: Request, kind: type[LiOptions] = LiOptions) -> Corpus:
     options = request.parse(kind)
-    takes, training, evaluated = read_words(request, options)
+    return li_corpus(request, options, read_words(request, options))
+
+
+def li_corpus(request: Request, options: LiOptions, spoken: Spoken) -> Corpus:
+    takes, training, evaluated = spoken
     phrases = [tuple(takes.vocabulary[(first + step) % 6] for step in range(options.words)) for first in (0, 3)]
     simulated = options.test_phones != "none"
     phones = scaled_phones(request, options) | {"line": LINE} if simulated else {}

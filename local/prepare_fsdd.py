@@ -6,24 +6,33 @@ from pydantic import Field, NonNegativeInt
 
 from tdsv.corpus.api import DIGITS, Corpus, File, Repository, Request, WordTakes, corpus_root
 
+CREDIT = "Free Spoken Digit Dataset, Zohar Jackson and contributors, CC BY-SA 4.0"
+URL, COMMIT = "https://github.com/Jakobovski/free-spoken-digit-dataset", "26eb9aaf"
 ENROLMENT_TAKES = range(3)
 
 
 class FsddOptions(Repository):
-    url: str = "https://github.com/Jakobovski/free-spoken-digit-dataset"
-    commit: str = "26eb9aaf"
+    url: str = URL
+    commit: str = COMMIT
     train_speakers: NonNegativeInt = 3
     takes: int = Field(20, gt=len(ENROLMENT_TAKES))
 
 
-def prepare(request: Request) -> Corpus:
-    options, takes = request.parse(FsddOptions), WordTakes(DIGITS, {})
+def read_digits(request: Request, options: Repository) -> dict[tuple[str, str, int], File]:
+    """By speaker, word and take."""
+    files = {}
     for path in (corpus_root(request, options, "recordings") / "recordings").iterdir():
         if found := re.fullmatch(r"(\d)_(\w+)_(\d+)\.wav", path.name):
-            takes.sources[found[2], DIGITS[int(found[1])], int(found[3])] = File(path)
+            files[found[2], DIGITS[int(found[1])], int(found[3])] = File(path)
+    return files
+
+
+def prepare(request: Request) -> Corpus:
+    options = request.parse(FsddOptions)
+    takes = WordTakes(DIGITS, dict(read_digits(request, options)))
     training, evaluated = takes.split(options.train_speakers, range(options.takes))
     corpus = Corpus(
-        "Free Spoken Digit Dataset, Zohar Jackson and contributors, CC BY-SA 4.0",
+        CREDIT,
         prompted=True,
         notes=[f"Real speakers' single digits, joined. With {len(evaluated)} speakers, the error rates are rough."],
     )

@@ -146,6 +146,18 @@ def test_the_matched_conditions_decide_by_call(script, dspspeech, tmp_path, name
     assert phone.line_snr_db == 30 and np.allclose(phone.response_db, np.multiply(PHONES["bright"].response_db, 0.5))
 
 
+@pytest.mark.parametrize("protocol", ["cnorm", "demo-rv1", "li"])
+def test_fsdd_matched_keeps_takes_and_speakers_apart(script, tmp_path, protocol):
+    (tmp_path / "recordings").mkdir()
+    for digit, speaker, take in itertools.product(range(10), "abc", range(20)):
+        (tmp_path / f"recordings/{digit}_{speaker}_{take}.wav").touch()
+    options = {"train_speakers": 1, "protocol": protocol}
+    corpus = script("fsdd-matched")(Request(tmp_path, tmp_path, tmp_path, PHONES, options, 1))
+    assert takes(corpus.enroll) and not takes(corpus.enroll) & takes(corpus.test)
+    assert {each.speaker for each in corpus.train} == {"a"} and {each.speaker for each in corpus.test} == {"b", "c"}
+    assert corpus.protocol == protocol and not corpus.test_calls and "Digit" in corpus.credit
+
+
 def test_cnorm_sim_noisy_differs_only_in_its_tests(dspspeech, tmp_path):
     noises = [str(noise_file(tmp_path / "street.wav")), "white"]
     clean = Prepared("cnorm-sim", dspspeech, tmp_path / "clean", train_speakers=1)
