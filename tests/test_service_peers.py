@@ -1,5 +1,7 @@
 """A store that learns its phrase, and the neural model, with the bundled models and synthetic voices."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from callers import IMPOSTORS, ONE_FILE, OTHER, PHRASE, command, refused, say, takes, wav
@@ -7,6 +9,7 @@ from callers import IMPOSTORS, ONE_FILE, OTHER, PHRASE, command, refused, say, t
 import tdsv
 from tdsv.features.whisper import load_encoder
 from tdsv.pretrained import WeightsError
+from tdsv.scoring.shared_conditions import SharedConditions
 from tdsv.system import BUNDLED_MODEL, System
 
 pytestmark = pytest.mark.xdist_group("peers")
@@ -36,6 +39,19 @@ def test_peers_move_a_novel_phrases_scores_and_deleting_them_undoes_it(tmp_path)
     for number in range(len(PEERS)):
         another_process.delete(f"peer {number}")
     assert score(voices) == alone
+
+
+def test_in_another_language_peers_never_raise_a_score(tmp_path):
+    def gains(language):
+        voices = tdsv.Voices(tmp_path / language, policy=ONE_FILE)
+        voices.enrol("ann", takes(NOVEL), NOVEL, rate=8000, language=language)
+        alone = score(voices)
+        for number, voice in enumerate(PEERS):
+            voices.enrol(f"peer {number}", takes(NOVEL, voice), NOVEL, rate=8000, language=language)
+        return score(voices) > alone
+
+    with mock.patch.object(SharedConditions, "peer_allowance", return_value=-1.0):
+        assert gains("en") and not gains("de")
 
 
 def test_known_words_and_other_phrases_are_left_alone(tmp_path):

@@ -36,7 +36,8 @@ class PeerPool:
         rows, weights = rows[resemblance > _UNLIKE], resemblance[resemblance > _UNLIKE]
         odds = self._against_enrolment(rows, voiceprint)
         others = odds < self._same_person
-        return Peers(self, rows[others], np.interp(weights[others], (_UNLIKE, _ALIKE), (0, 1)), odds[others])
+        weights = np.interp(weights[others], (_UNLIKE, _ALIKE), (0, 1))
+        return Peers(self, rows[others], weights, odds[others], self.calibration.margin(voiceprint.language) > 0)
 
     def odds(
         self, rows: np.ndarray, probes: Sequence[Arrays | None], words: Words, conditions: np.ndarray
@@ -86,10 +87,12 @@ class Peers:
     rows: np.ndarray
     weights: np.ndarray
     enrolment_odds: np.ndarray
+    foreign: bool  # then they give no relief, since the usual peers' level is known only in calibration's language
 
     def allowance(self, probe: Probe) -> float:
         """What the log odds for the voice lose, or gain if it is negative, in a phrase of novel words."""
         if not len(self.rows):
             return 0.0
         test_odds = self.pool.odds(self.rows, probe.parts, probe.claim.words, probe.conditions)
-        return self.pool.calibration.peer_allowance(np.array([self.enrolment_odds, test_odds]), self.weights)
+        allowance = self.pool.calibration.peer_allowance(np.array([self.enrolment_odds, test_odds]), self.weights)
+        return max(allowance, 0.0) if self.foreign else allowance
