@@ -92,9 +92,9 @@ class BussgangStream:
         mixtures, (rows, self._offsets) = decoder.models.mixtures, decoder.gaussians
         self._means = mixtures.means[rows]
         # With one shared variance the quadratic term is the same for every Gaussian, and cancels.
-        self._linear = np.ascontiguousarray(mixtures.coefficients[rows, : len(self._residual) + 1])
+        self._linear = np.ascontiguousarray(mixtures.coefficients[rows, : len(self._residual) + 1].T)
         self._log_weights = decoder.log_weights * (not self._settings.scale_weights)
-        self._linear[:, 0] -= self._log_weights
+        self._linear[0] -= self._log_weights
         self._forward = np.concatenate([np.zeros(len(self._graph.row)), np.exp(self._graph.start)])
 
     def feed(self, powers: np.ndarray) -> np.ndarray:
@@ -164,7 +164,8 @@ def _adapt(
     size, nodes, states = len(channel), len(row), len(offsets) - 1
     out = np.empty(powers.shape, np.float32)
     observed, estimate = np.empty(size, np.float32), np.empty(size)
-    predicted, mass, density, scores = np.empty(nodes), np.empty(states), np.empty(states), np.empty(len(linear))
+    predicted, mass, density, scores = np.empty(nodes), np.empty(states), np.empty(states), np.empty(len(means))
+    log_densities = np.empty(len(means), np.float32)  # all at once, since that vectorises
     for t in range(len(powers)):
         for i in range(size):
             out[t, i] = channel[i] * powers[t, i]
@@ -177,14 +178,17 @@ def _adapt(
         for node in range(nodes):
             predicted[node] = forward[node] * stay[node] + forward[source[node]] * enter[node]
             mass[row[node]] += predicted[node]
+        for g in range(len(log_densities)):
+            log_densities[g] = linear[0, g]
+        for i in range(size):
+            value = observed[i]
+            for g in range(len(log_densities)):
+                log_densities[g] += linear[i + 1, g] * value
         best = -1e30
         for state in range(states):
             if mass[state] > 1e-12:
                 for g in range(offsets[state], offsets[state + 1]):
-                    score = linear[g, 0]
-                    for i in range(size):
-                        score += linear[g, i + 1] * observed[i]
-                    scores[g] = score * acoustic_scale * shares[t] + log_weights[g]
+                    scores[g] = log_densities[g] * acoustic_scale * shares[t] + log_weights[g]
                     best = max(best, scores[g])
         total = 0.0
         for state in range(states):
