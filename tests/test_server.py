@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict
 from uuid import uuid4
 
@@ -311,6 +312,20 @@ def test_workers_keep_to_a_core_each_only_if_they_fill_them(server):
     cores = os.sched_getaffinity(0)
     expected = [[core] for core in sorted(cores)] if len(cores) == 2 else [sorted(cores)] * 2
     eventually(lambda: sorted(sorted(os.sched_getaffinity(worker)) for worker in server.workers()) == expected)
+
+
+def test_a_pool_of_connections_is_shared_among_the_workers(server):
+    def open_files():
+        return np.array([len(os.listdir(f"/proc/{worker}/fd")) for worker in server.workers()])
+
+    for _ in range(5):
+        time.sleep(0.3)
+        before = open_files()
+        with ExitStack() as held:
+            for connection in [held.enter_context(server.tcp()) for _ in range(24)]:
+                connection.sendall(b"GET /page.js HTTP/1.1\r\nHost: x\r\n\r\n")
+                assert connection.recv(12) == b"HTTP/1.1 200"
+            assert (open_files() - before).min() >= 4
 
 
 def test_metrics_count_every_worker_even_one_that_died(server, ann):

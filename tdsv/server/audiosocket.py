@@ -1,6 +1,7 @@
 """Asterisk's AudioSocket: over TCP, frames of a type byte, a big-endian length of two bytes, and a payload."""
 
 import asyncio
+import socket
 import struct
 from contextlib import suppress
 from uuid import UUID
@@ -58,7 +59,8 @@ class _AudioSocket(calls.Line):
         return kind, length
 
 
-async def take_call(backend: Backend, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def take_call(backend: Backend, connection: socket.socket) -> None:
+    reader, writer = await asyncio.open_connection(sock=connection)
     try:
         await calls.take_call(backend, _AudioSocket(reader, writer))
     finally:

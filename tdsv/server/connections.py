@@ -8,7 +8,7 @@ from tdsv.server.faults import error_response
 from tdsv.server.settings import MAX_HEADER_BYTES
 
 
-def timed_protocol(seconds: float) -> type[asyncio.Protocol]:
+def timed_protocol(seconds: float) -> type[HttpToolsProtocol]:
     """Headers must be whole so long after the connection opens, or after the last response."""
 
     class TimedProtocol(HttpToolsProtocol):

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 
 from tdsv.errors import InputError, TdsvError
 from tdsv.server import audiosocket
+from tdsv.server.accepting import Acceptor
 from tdsv.server.backend import Backend
 from tdsv.server.connections import timed_protocol
 from tdsv.server.faults import log_if_ours
@@ -26,9 +27,10 @@ _FETCH_SECONDS = 1  # after the last call of a server that is stopping, for the 
 class Worker(uvicorn.Server):
     def __init__(self, app: ASGIApp, backend: Backend) -> None:
         settings = backend.settings
+        self._protocol = timed_protocol(settings.stall_seconds)
         config = uvicorn.Config(
             app,
-            http=timed_protocol(settings.stall_seconds),
+            http=self._protocol,
             ws="websockets-sansio",
             ws_max_size=MAX_FRAME_BYTES,
             ws_ping_interval=None,  # a call has its own deadlines
@@ -47,12 +49,13 @@ class Worker(uvicorn.Server):
         except OSError as error:
             raise InputError(str(settings.tls_cert), f"cannot be used with its key ({error.strerror})") from None
         super().__init__(config)
-        self._backend = backend
+        self._backend, self._acceptor = backend, Acceptor(settings.workers)
 
     def work(self, number: int, http: socket.socket, telephony: socket.socket) -> None:
         for each in STOP_SIGNALS:
             signal.signal(each, signal.SIG_DFL)
         self._backend.start_worker(number)
+        self._acceptor.start_worker(number, self.server_state.connections)
         _settle_on_core(number, self._backend.settings.workers)
         self.run([http, telephony])
 
@@ -61,10 +64,19 @@ class Worker(uvicorn.Server):
         assert sockets and supervisor
         http, telephony = sockets
         asyncio.get_running_loop().add_reader(supervisor.sentinel, os._exit, 1)  # an orphan would hold the ports
+        await super().startup([])
         take_call = partial(audiosocket.take_call, self._backend)
-        self._audiosocket = await asyncio.start_server(take_call, sock=telephony, backlog=self.config.backlog)
+        self._audiosocket = asyncio.create_task(self._acceptor.accept(telephony, take_call))
+        self._http = asyncio.create_task(self._acceptor.accept(http, self._hand_to_uvicorn))
         self._sweeper = asyncio.create_task(self._sweep())
-        await super().startup([http])
+
+    async def on_tick(self, counter: int) -> bool:
+        self._acceptor.publish_count()
+        return await super().on_tick(counter)
+
+    async def _hand_to_uvicorn(self, connection: socket.socket) -> None:
+        protocol = partial(self._protocol, config=self.config, server_state=self.server_state, app_state={})
+        await asyncio.get_running_loop().connect_accepted_socket(protocol, connection, ssl=self.config.ssl)
 
     async def _sweep(self) -> None:
         """So that the takes of a forgotten enrolment are erased even if no call comes."""
@@ -78,13 +90,14 @@ class Worker(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """uvicorn would cut the WebSockets off, so it is told only when the calls are over."""
         self._backend.stopping = True
-        self._audiosocket.close()
+        self._audiosocket.cancel()
         if self._backend.calls.in_this_worker:
             while self._backend.calls.in_this_worker and not self.force_exit:
                 await asyncio.sleep(0.1)
             await asyncio.sleep(_FETCH_SECONDS)
         self._backend.stopped = True
-        await super().shutdown(sockets)
+        self._http.cancel()
+        await super().shutdown()
 
 
 def _settle_on_core(worker: int, workers: int) -> None:
