@@ -33,7 +33,7 @@ _POLICY_OPTIONS = ["--max-failures", "0", "--allow-replayed-calls"]
 _LINE_NOISE = 3e-4
 _SECONDS_BEFORE, _SECONDS_AFTER = (1, 3), 2
 _RAMP_SECONDS = 5
-_CONNECTIONS = 16
+_CONNECTIONS, _ROUNDS = 16, 7
 
 
 class Call(NamedTuple):
@@ -127,12 +127,17 @@ async def server_rate(server: Server, calls: list[Call]) -> float:
 
 
 def throughput(voices: tdsv.Voices, store: str, calls: list[Call]) -> list[list[str]]:
-    """The better of two passes, of which the first also warms the caches."""
-    rates = [max(api_rate(voices, calls) for _ in range(2))]
-    for workers in 1, 2:
-        with serving(store, workers) as server:
-            rates.append(max(uvloop.run(server_rate(server, calls * workers)) for _ in range(2)))
-    api, one, two = rates
+    """The three take turns, since a shared machine's speed drifts. The first round only warms the caches."""
+    with serving(store, 1) as single, serving(store, 2) as double:
+        rounds = [
+            [
+                api_rate(voices, calls),
+                uvloop.run(server_rate(single, calls)),
+                uvloop.run(server_rate(double, calls * 2)),
+            ]
+            for _ in range(1 + _ROUNDS)
+        ]
+    api, one, two = np.median(rounds[1:], axis=0)
     return [
         ["The API, in a loop", f"{api:.0f}", ""],
         ["One worker", f"{one:.0f}", f"{one / api:.2f} of the API"],

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
+from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
@@ -316,7 +317,7 @@ def test_workers_keep_to_a_core_each_only_if_they_fill_them(server):
 
 def test_a_pool_of_connections_is_shared_among_the_workers(server):
     def open_files():
-        return np.array([len(os.listdir(f"/proc/{worker}/fd")) for worker in server.workers()])
+        return np.array([len(list(Path(f"/proc/{worker}/fd").iterdir())) for worker in server.workers()])
 
     for _ in range(5):
         time.sleep(0.3)
