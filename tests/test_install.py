@@ -70,11 +70,18 @@ def wheel(tmp_path_factory):
     return next(directory.glob("*.whl"))
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def base(request, wheel, tmp_path_factory):
-    if request.param == "git" and not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    return Install(tmp_path_factory.mktemp("venv"), wheel if request.param == "wheel" else f"git+{ROOT.as_uri()}")
+@pytest.fixture(scope="module")
+def base(wheel, tmp_path_factory):
+    return Install(tmp_path_factory.mktemp("venv"), wheel)
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+def test_an_install_from_git_has_every_file_of_the_package(tmp_path):
+    install = Install(tmp_path / "venv", f"git+{ROOT.as_uri()}")
+    committed = shell(ROOT, "git", "ls-tree", "-r", "--name-only", "HEAD", "tdsv").stdout.splitlines()
+    assert committed and [name for name in committed if not (install.site / name).is_file()] == []
+    install.run(tmp_path, install.command, "new", "recipe")
+    assert (tmp_path / "recipe/run.sh").exists()
 
 
 def write_calls(directory):
