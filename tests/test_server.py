@@ -315,18 +315,30 @@ def test_workers_keep_to_a_core_each_only_if_they_fill_them(server):
     eventually(lambda: sorted(sorted(os.sched_getaffinity(worker)) for worker in server.workers()) == expected)
 
 
-def test_a_pool_of_connections_is_shared_among_the_workers(server):
+def test_connections_are_shared_among_the_workers_and_a_stuck_one_is_passed_over(server):
     def open_files():
         return np.array([len(list(Path(f"/proc/{worker}/fd").iterdir())) for worker in server.workers()])
 
-    for _ in range(5):
-        time.sleep(0.3)
+    def taken_by_each(held, count):
+        time.sleep(0.3)  # for earlier connections to close, and be counted
         before = open_files()
+        for connection in [held.enter_context(server.tcp()) for _ in range(count)]:
+            connection.sendall(b"GET /page.js HTTP/1.1\r\nHost: x\r\n\r\n")
+            assert connection.recv(12) == b"HTTP/1.1 200"
+        return open_files() - before
+
+    for _ in range(5):
         with ExitStack() as held:
-            for connection in [held.enter_context(server.tcp()) for _ in range(24)]:
-                connection.sendall(b"GET /page.js HTTP/1.1\r\nHost: x\r\n\r\n")
-                assert connection.recv(12) == b"HTTP/1.1 200"
-            assert (open_files() - before).min() >= 4
+            assert taken_by_each(held, 24).min() >= 4
+
+    stuck = server.workers()[0]
+    with ExitStack() as held:
+        os.kill(stuck, signal.SIGSTOP)
+        try:
+            assert taken_by_each(held, 40)[0] == 0
+        finally:
+            os.kill(stuck, signal.SIGCONT)
+        assert sum(taken_by_each(held, 8)[0] for _ in range(4)) >= 26  # it has the fewest, so it catches up
 
 
 def test_metrics_count_every_worker_even_one_that_died(server, ann):

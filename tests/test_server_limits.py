@@ -187,11 +187,14 @@ def test_with_no_key_it_makes_one_and_with_a_certificate_it_serves_https(tmp_pat
     with Server(tmp_path / "voices.db", tmp_path, *options, key="", twilio_token="", trust=trust) as server:
         assert re.search(r"https://127.0.0.1:\d+, and AudioSocket on 127.0.0.1:", server.output)
         (key,) = re.findall(r"the key .*: (\S{40,})", server.output)
+        assert b"HTTP" not in first_reply(server.tcp(), b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n")
+        server.tcp().close()  # before its handshake
         assert server.http.get("/v1/speakers").status_code == 401
         for _ in range(6):
             assert server.http.get("/v1/speakers", headers={"Authorization": f"Bearer {key}"}).json() == []
         with pytest.raises(InvalidStatus, match="403"):
             server.twilio(uuid4(), token="")
+    assert "Traceback" not in server.output
 
 
 def test_bad_settings_are_one_line(tmp_path):
